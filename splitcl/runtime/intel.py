@@ -1,0 +1,48 @@
+"""Makes Intel's CPU runtime, as pip installs it, visible to OpenCL.
+
+Its ``.icd`` file holds a wrong path, so the loader never finds it unaided. ``register`` names the library in
+``OCL_ICD_FILENAMES``, which loads nothing. The loader reads that variable once, though. If it already has,
+``load_platform`` asks the library for its platform, as the loader would have.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import pyopencl as cl
+
+_VARIABLE = "OCL_ICD_FILENAMES"
+_LIBRARY_NAMES = ("libintelocl.so", "intelocl64.dll")
+
+
+@cache
+def library() -> Path | None:
+    """The installed runtime, if there is one."""
+    try:
+        files = metadata.files("intel-opencl-rt") or []
+    except metadata.PackageNotFoundError:
+        return None
+    return next((Path(file.locate()).resolve() for file in files if file.name in _LIBRARY_NAMES), None)
+
+
+def register() -> None:
+    """Append the runtime to the drivers that the loader will open."""
+    known = [entry for entry in os.environ.get(_VARIABLE, "").split(os.pathsep) if entry]
+    if library() is not None and str(library()) not in known:
+        os.environ[_VARIABLE] = os.pathsep.join([*known, str(library())])
+
+
+def load_platform() -> cl.Platform:
+    """Open the runtime without the loader. Raises ``OSError`` if it cannot be opened."""
+    find = ctypes.CDLL(str(library())).clGetExtensionFunctionAddress
+    find.restype = ctypes.c_void_p
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint, ctypes.c_void_p, ctypes.c_void_p)
+    handle = ctypes.c_void_p()
+    status = prototype(find(b"clIcdGetPlatformIDsKHR"))(1, ctypes.byref(handle), None)
+    if status or not handle.value:
+        raise OSError(f"it offers no platform (OpenCL status {status})")
+    return cl.Platform.from_int_ptr(handle.value)

@@ -1,0 +1,106 @@
+"""One device's buffers: reused, counted against a budget, and reclaimed from resident arrays at need."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import Protocol
+
+import pyopencl as cl
+
+
+class Block:
+    """A buffer from the pool."""
+
+    __slots__ = ("buffer", "size")
+
+    def __init__(self, context: cl.Context, size: int) -> None:
+        self.buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE, size)
+        self.size = size
+
+
+class Tenant(Protocol):
+    """Keeps a block between launches. Dropping the tenant frees the block."""
+
+    block: Block
+    users: int
+    last_use: float
+
+    def evict(self) -> None:
+        """Save what exists nowhere else, and give up the block."""
+
+
+class Pool:
+    """Only the holder of the device's lock takes and gives blocks."""
+
+    def __init__(self, context: cl.Context, most_idle: int) -> None:
+        self._context = context
+        self._most_idle = most_idle
+        self._idle: list[Block] = []  # oldest first
+        self._idle_bytes = 0
+        self._lent_bytes = 0
+        self._tenants: weakref.WeakSet[Tenant] = weakref.WeakSet()
+
+    @property
+    def allocated(self) -> int:
+        """The bytes that splitcl has on the device."""
+        return self._idle_bytes + self._lent_bytes + sum(tenant.block.size for tenant in self._tenants)
+
+    def take(self, sizes: Sequence[int], budget: int) -> list[Block] | None:
+        """A block for each size, or None if they do not all fit beside the blocks in use."""
+        tenants = list(self._tenants)
+        busy = self._lent_bytes + sum(tenant.block.size for tenant in tenants if tenant.users)
+        if busy + sum(sizes) > budget:
+            return None
+        # A block may be larger than asked for only if that pushes no resident array out.
+        slack = budget - self._lent_bytes - sum(tenant.block.size for tenant in tenants) - sum(sizes)
+        blocks: list[Block] = []
+        try:
+            for size in sizes:
+                blocks.append(self._reuse(size, size + max(0, min(slack, size))) or self._new(size, budget))
+                self._lent_bytes += blocks[-1].size
+                slack -= blocks[-1].size - size
+        except BaseException:
+            self.give(blocks)
+            raise
+        return blocks
+
+    def give(self, blocks: Sequence[Block]) -> None:
+        """Take blocks back, once no command uses them."""
+        for block in blocks:
+            self._lent_bytes -= block.size
+            self._idle_bytes += block.size
+            self._idle.append(block)
+        while self._idle_bytes > self._most_idle or len(self._idle) > 128:
+            self._drop_oldest()
+
+    def house(self, tenant: Tenant) -> None:
+        """Hand a taken block over to a tenant for good."""
+        self._lent_bytes -= tenant.block.size
+        self._tenants.add(tenant)
+
+    def release(self, tenant: Tenant) -> None:
+        self._tenants.discard(tenant)
+
+    def shrink(self, target: int) -> None:
+        """Free idle blocks, then evict the least recently used tenants, down to ``target`` bytes."""
+        while self._idle and self.allocated > target:
+            self._drop_oldest()
+        if self.allocated > target:
+            for tenant in sorted(self._tenants, key=lambda tenant: tenant.last_use):
+                if not tenant.users and self.allocated > target:
+                    tenant.evict()
+
+    def _reuse(self, least: int, most: int) -> Block | None:
+        for position in range(len(self._idle) - 1, -1, -1):
+            if least <= self._idle[position].size <= most:
+                self._idle_bytes -= self._idle[position].size
+                return self._idle.pop(position)
+        return None
+
+    def _new(self, size: int, budget: int) -> Block:
+        self.shrink(budget - size)
+        return Block(self._context, size)
+
+    def _drop_oldest(self) -> None:
+        self._idle_bytes -= self._idle.pop(0).size
