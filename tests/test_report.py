@@ -20,7 +20,7 @@ HOSTILE = "<script>[bold]x[/oops] :smile: $\\bad$ \x1b[2J"
 
 
 def launch(name="card", kernel="saxpy"):
-    """The CPU works over [0, 4), the card over [2, 8) with a gap at [6, 7), and the third device not at all."""
+    """The CPU works over [0, 4), the card over [2, 6) and [7, 8), and the third device not at all."""
     window = WindowRecord("x", "copy", 0xABC0, 512, 400, 800)
     first = [Span("upload", 2, 3), Span("kernel", 3, 5)]
     second = [Span("upload", 3, 4), Span("kernel", 5, 6)]
