@@ -1,0 +1,288 @@
+"""Symbolic execution of expressions."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from pycparser import c_ast  # type: ignore[import-untyped]
+
+from splitcl.language import builtins, flow, limits, members, terms, values
+from splitcl.language.constants import integer_literal
+from splitcl.language.declarations import Scopes
+from splitcl.language.limits import Refused
+from splitcl.language.machine import Machine, Memory, Place, Slot
+from splitcl.language.syntax import Function, Node, Program
+from splitcl.language.terms import Term
+from splitcl.language.types import CHAR, FLOAT, ULONG, UNKNOWN, VOID, Array, Pointer, Record, Type, Vector
+from splitcl.language.values import Value
+
+_Result = TypeVar("_Result")
+
+
+class Mutable(Memory):
+    """A variable that outlives a work-item, and is no argument."""
+
+
+class Expressions(Machine, ABC):
+    def __init__(self, program: Program) -> None:
+        super().__init__()
+        self.program = program
+        self.scopes = Scopes(program, self.evaluate)
+        self._steps = 0
+
+    @abstractmethod
+    def inline(self, function: Function, arguments: Sequence[Value]) -> Value:
+        """Execute a call of a function that the source defines."""
+
+    def step(self, node: Node) -> None:
+        """Count a node against the limit, and make its line the current one."""
+        self._steps += 1
+        if self._steps > limits.TRACE_STEPS:
+            raise Refused(f"the kernel has more than {limits.TRACE_STEPS:,} steps with its calls inlined")
+        if node.coord:
+            self.line = self.program.line(node)
+
+    def branch(
+        self, condition: Term, yes: Callable[[], _Result], no: Callable[[], _Result]
+    ) -> tuple[_Result, _Result]:
+        """Execute each arm where it is taken, and join."""
+        other = self.state.where(terms.negate(condition))
+        self.state = self.state.where(condition)
+        first = yes()
+        self.state, other = other, self.state
+        second = no()
+        self.state = flow.join([other, self.state])
+        return first, second
+
+    def test(self, node: Node) -> Term:
+        return values.truth(self.evaluate(node))
+
+    def evaluate(self, node: Node, used: bool = True) -> Value:
+        """The value of an expression. It is not ``used`` if the kernel drops it."""
+        self.step(node)
+        match node:
+            case c_ast.ID() | c_ast.ArrayRef() | c_ast.StructRef():
+                return self.load(self._place(node))
+            case c_ast.BinaryOp():
+                return self._chain(node)
+            case c_ast.Constant():
+                return _literal(node)
+            case c_ast.Assignment():
+                return self._assignment(node)
+            case c_ast.UnaryOp():
+                return self._unary(node)
+            case c_ast.FuncCall():
+                return self._call(node, used)
+            case c_ast.Cast():
+                return self._cast(node)
+            case c_ast.TernaryOp():
+                return self._ternary(node)
+            case c_ast.ExprList():
+                return [self.evaluate(each, used and each is node.exprs[-1]) for each in node.exprs][-1]
+            case c_ast.CompoundLiteral():
+                type_ = self.scopes.resolve(node.type).type
+                value = self.initial(type_, node.init)
+                return self.load(Memory(type_)) if isinstance(type_, Array) else value
+        raise Refused("an expression is not understood")
+
+    def initial(self, type_: Type, node: Node) -> Value:
+        """The value that an initializer gives an object."""
+        if not isinstance(node, c_ast.InitList):
+            return self.convert(self.evaluate(node), type_)
+        fields = type_.fields if isinstance(type_, Record) and not type_.union else ()
+        given = [each.expr if isinstance(each, c_ast.NamedInitializer) else each for each in node.exprs]
+        if fields and len(fields) == len(given) and given == node.exprs:
+            parts = [self.initial(field.type, each) for field, each in zip(fields, given, strict=True)]
+            return Value(type_, tuple(leaf for part in parts for leaf in part.leaves))
+        for each in given:
+            self.initial(UNKNOWN, each)
+        return values.unknown(type_)
+
+    def _place(self, node: Node) -> Place:
+        match node:
+            case c_ast.ID():
+                return self._named(node.name)
+            case c_ast.ArrayRef():
+                whole = self._place(node.name)
+                if isinstance(whole.type, Vector):
+                    self.evaluate(node.subscript)
+                    return members.lanes(whole, whole.type, None)
+                return self._target(
+                    values.binary("+", self.load(whole), self.evaluate(node.subscript)), whole
+                )
+            case c_ast.StructRef() if isinstance(node.name, c_ast.ExprList) and node.type == ".":
+                self.escape(self.evaluate(node.name))  # Lanes of a vector literal, parsed as a comma list.
+                return Value(UNKNOWN)
+            case c_ast.StructRef():
+                whole = self._place(node.name)
+                return members.member(
+                    whole if node.type == "." else self._target(self.load(whole), whole), node.field.name
+                )
+            case c_ast.UnaryOp(op="*"):
+                whole = self._place(node.expr)
+                return self._target(self.load(whole), whole)
+        return self.evaluate(node)
+
+    def _named(self, name: str) -> Place:
+        meaning = self.scopes.lookup(name)
+        if isinstance(meaning, Mutable):
+            self.refuse(f"'{name}' is a program-scope variable that can change")
+        if isinstance(meaning, Slot | Memory | Value):
+            return meaning
+        if name in self.program.definitions:
+            raise Refused(f"the function '{name}' is used as a value")
+        return builtins.named_constant(name)
+
+    def _target(self, pointer: Value, origin: Place) -> Memory:
+        if not isinstance(pointer.type, Pointer):
+            raise Refused("a pointer is not understood")
+        target = self.target(pointer)
+        if isinstance(origin, Memory) and isinstance(origin.type, Array):  # It may lie in a packed struct.
+            return target._replace(align=min(target.align, origin.align))
+        return target
+
+    def _assignable(self, node: Node) -> Slot | Memory:
+        place = self._place(node)
+        if isinstance(place, Value):
+            raise Refused("the target of an assignment is not understood")
+        return place
+
+    def _assignment(self, node: Node) -> Value:
+        value = self.evaluate(node.rvalue)
+        place = self._assignable(node.lvalue)
+        if node.op != "=":
+            self.work[self.loop] += 1
+            value = values.binary(node.op[:-1], self.load(place), value)
+        return self.store(place, value)
+
+    def _chain(self, node: Node) -> Value:
+        """``a + b + c ...``, without a level of recursion for each operand."""
+        links = []
+        while isinstance(node, c_ast.BinaryOp):
+            links.append(node)
+            node = node.left
+        value = self.evaluate(node)
+        for link in reversed(links):
+            if link.op in ("&&", "||"):
+                value = self._logical(link, value)
+            else:
+                value = values.binary(link.op, value, self.evaluate(link.right))
+            self.work[self.loop] += value.type.lanes if isinstance(value.type, Vector) else 1
+        return value
+
+    def _logical(self, node: Node, left: Value) -> Value:
+        first = values.truth(left)
+        go_on = first if node.op == "&&" else terms.negate(first)
+        right = self.branch(go_on, lambda: self.evaluate(node.right), lambda: left)[0]
+        if not values.is_scalar(left) or not values.is_scalar(right):
+            if values.is_scalar(left):  # A vector on the right is evaluated whatever is on the left.
+                self.branch(terms.negate(go_on), lambda: self._perhaps(node.right), lambda: left)
+            return Value(UNKNOWN)
+        both = [first, values.truth(right)]
+        return values.boolean(terms.all_of(both) if node.op == "&&" else terms.any_of(both))
+
+    def _perhaps(self, node: Node) -> Value:
+        """Evaluate what may or may not be evaluated."""
+        self.escape(
+            self.branch(terms.unknown_condition(), lambda: self.evaluate(node), lambda: Value(VOID))[0]
+        )
+        return Value(UNKNOWN)
+
+    def _ternary(self, node: Node) -> Value:
+        test = self.evaluate(node.cond)
+        if not values.is_scalar(test):  # A vector selects lane by lane, from both arms.
+            self._perhaps(node.iftrue)
+            return self._perhaps(node.iffalse)
+        condition = values.truth(test)
+        yes, no = self.branch(
+            condition, lambda: self.evaluate(node.iftrue), lambda: self.evaluate(node.iffalse)
+        )
+        type_ = values.common_type(yes.type, no.type)
+        return values.choose(condition, self.convert(yes, type_), self.convert(no, type_))
+
+    def _unary(self, node: Node) -> Value:
+        match node.op:
+            case "*":
+                return self.load(self._place(node))
+            case "&":
+                return self._address(self._place(node.expr))
+            case "sizeof":
+                return self._size(node.expr)
+            case "++" | "--" | "p++" | "p--":
+                place = self._assignable(node.expr)
+                old = self.load(place)
+                new = self.store(place, values.binary(node.op[-1], old, values.constant(1)))
+                return old if node.op[0] == "p" else new
+            case "+" | "-" | "~" | "!":
+                return values.unary(node.op, self.evaluate(node.expr))
+        raise Refused(f"'{node.op}' is not understood")
+
+    def _address(self, place: Place) -> Value:
+        if isinstance(place, Value):
+            self.escape(place)
+            place = Memory(place.type)
+        if isinstance(place, Slot) or place.vector:
+            raise Refused("an address is not understood")
+        return Value(Pointer(place.type, place.space), (place.base, place.offset))
+
+    def _size(self, node: Node) -> Value:
+        """Only types and objects have a size here: the width of a computed float is not followed."""
+        if isinstance(node, c_ast.Typename):
+            size = self.scopes.resolve(node).type.size
+        else:
+            outside, self.state = self.state, self.state.where(terms.FALSE)
+            place, self.state = self._place(node), outside
+            size = 0 if isinstance(place, Value) else place.type.size
+        return values.constant(size, ULONG) if size else values.unknown(ULONG)
+
+    def _cast(self, node: Node) -> Value:
+        type_ = self.scopes.resolve(node.to_type).type
+        if not isinstance(type_, Vector) or not isinstance(node.expr, c_ast.ExprList):
+            return self.convert(self.evaluate(node.expr, type_ is not VOID), type_)
+        parts = [self.evaluate(each) for each in node.expr.exprs]
+        converted = [
+            part if isinstance(part.type, Vector) else self.convert(part, type_.element) for part in parts
+        ]
+        leaves = tuple(leaf for part in converted for leaf in part.leaves)
+        whole = len(leaves) == type_.lanes and all(leaf.type is type_.element for leaf in leaves)
+        return Value(type_, leaves) if whole else values.unknown(type_)
+
+    def _call(self, node: Node, used: bool) -> Value:
+        if not isinstance(node.name, c_ast.ID):
+            raise Refused("a call is not understood")
+        name = node.name.name
+        arguments = [self.evaluate(each) for each in (node.args.exprs if node.args else ())]
+        self.step(node)
+        overloads = self.program.definitions.get(name, [])
+        if len(overloads) == 1 and not builtins.is_builtin(name):
+            return self.inline(overloads[0], arguments)
+        for function in overloads:
+            if self._fits(function, arguments):
+                return self.inline(function, arguments)
+        if not overloads:
+            return builtins.call_builtin(builtins.Call(self, name, arguments, used))
+        return self._any_overload(name, overloads, arguments)
+
+    def _fits(self, function: Function, arguments: Sequence[Value]) -> bool:
+        with self.scopes.nested(function=True):
+            wanted = [declared.type for _, declared in self.scopes.parameters(function.declaration)]
+        exact = all(each.leaves and not isinstance(each.type, Pointer) for each in arguments)
+        return exact and wanted == [each.type for each in arguments]
+
+    def _any_overload(self, name: str, overloads: Sequence[Function], arguments: Sequence[Value]) -> Value:
+        """Which function the compiler picks is not known, so each one may be called."""
+        candidates = [partial(self.inline, function, arguments) for function in overloads]
+        if builtins.is_builtin(name) and any(isinstance(each.type, Pointer) for each in arguments):
+            candidates.append(partial(builtins.call_builtin, builtins.Call(self, name, arguments, True)))
+        for candidate in candidates:
+            self.escape(self.branch(terms.unknown_condition(), candidate, lambda: Value(VOID))[0])
+        return Value(UNKNOWN)
+
+
+def _literal(node: Node) -> Value:
+    if node.type == "string":
+        return Value(Pointer(CHAR), (values.ELSEWHERE, values.ZERO))
+    return Value(FLOAT) if node.value == "0.0" else integer_literal(node.value) or Value(UNKNOWN)

@@ -1,0 +1,80 @@
+"""Where execution is: the conditions that lead there, and the variables' values.
+
+Paths are exact. A condition on data is a condition on an unknown, so any two live paths exclude each other.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from splitcl.language import terms
+from splitcl.language.terms import Term
+from splitcl.language.types import Type
+
+Path = tuple[Term, ...]
+Leaves = tuple[Term, ...]
+
+
+@dataclass(eq=False)
+class Variable:
+    """A private variable whose address is never taken."""
+
+    type: Type
+
+
+@dataclass
+class State:
+    path: Path
+    variables: dict[Variable, Leaves]
+
+    @property
+    def dead(self) -> bool:
+        """Whether execution never gets here."""
+        return self.path[-1:] == (terms.FALSE,)
+
+    def where(self, condition: Term) -> State:
+        """A copy, for the executions in which ``condition`` holds."""
+        path = self.path if condition is terms.TRUE or self.dead else (*self.path, condition)
+        return State(path, dict(self.variables))
+
+
+def simplify(paths: Iterable[Path]) -> list[Path]:
+    """The same executions in fewer paths: two that end in opposite conditions become their stem."""
+    kept: dict[Path, None] = {}
+    for path in paths:
+        while path and (sibling := (*path[:-1], terms.negate(path[-1]))) in kept:
+            del kept[sibling]
+            path = path[:-1]
+        kept[path] = None
+    return list(kept)
+
+
+def join(states: Sequence[State]) -> State:
+    """The state in which several meet."""
+    live = [state for state in states if not state.dead]
+    if len(live) <= 1:
+        return (live or states)[0]
+    stem = _stem([state.path for state in live])
+    variables = live[-1].variables
+    for state in reversed(live[:-1]):
+        condition = terms.all_of(state.path[stem:])
+        variables = {
+            variable: _select(condition, own, leaves)
+            for variable, leaves in variables.items()
+            if (own := state.variables.get(variable)) is not None
+        }
+    either = terms.any_of(terms.all_of(path[stem:]) for path in simplify(state.path for state in live))
+    return State(live[0].path[:stem], variables).where(either)
+
+
+def _stem(paths: Sequence[Path]) -> int:
+    """How many conditions all the paths start with."""
+    for length, column in enumerate(zip(*paths, strict=False)):
+        if column.count(column[0]) != len(column):
+            return length
+    return min(map(len, paths))
+
+
+def _select(condition: Term, yes: Leaves, no: Leaves) -> Leaves:
+    return yes if yes is no else tuple(terms.select(condition, *pair) for pair in zip(yes, no, strict=True))

@@ -1,0 +1,167 @@
+"""Rewrite a kernel so that a chunk of a launch behaves as its part of the whole.
+
+The edits are made on the very tokens that were analysed. Work-item functions take their answers from hidden
+parameters, which are passed on to each function that needs them. Each global pointer is moved back by a
+hidden shift, so that the kernel keeps its global indices. Functions that the kernel never calls are dropped.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from splitcl.language.limits import Unreadable
+from splitcl.language.signature import Parameter
+from splitcl.language.syntax import Function, Program, declarator, position
+from splitcl.language.tokens import render
+
+
+class Hidden(NamedTuple):
+    """A ``long`` parameter after the user's. ``index`` is a parameter for a shift, else a dimension."""
+
+    kind: str  # "first", "group", "size", "groups", "offset" or "shift".
+    index: int  # type: ignore[assignment]
+
+    @property
+    def name(self) -> str:
+        return f"splitcl_{self.kind}{self.index}"
+
+
+class _Answer(NamedTuple):
+    kind: str
+    relative: bool  # Whether the hidden value is added to the driver's answer, rather than put in its place.
+    beyond: int  # The hidden value past the third dimension.
+
+
+_ANSWERS = {
+    "get_global_id": _Answer("first", True, 0),
+    "get_group_id": _Answer("group", True, 0),
+    "get_global_size": _Answer("size", False, 1),
+    "get_num_groups": _Answer("groups", False, 1),
+    "get_global_offset": _Answer("offset", False, 0),
+}
+_LINEAR_ID = "get_global_linear_id"
+_DIMENSIONS = (0, 1, 2)
+
+
+def rewrite(
+    program: Program, kernel: Function, parameters: Sequence[Parameter]
+) -> tuple[str, tuple[Hidden, ...]]:
+    """The text that devices compile, and the kernel's hidden parameters."""
+    return _Rewriter(program, kernel).run(parameters)
+
+
+class _Rewriter:
+    def __init__(self, program: Program, kernel: Function) -> None:
+        self._program, self._kernel = program, kernel
+        self._words = [token.text for token in program.tokens]
+        self._helpers: dict[str, str] = {}
+        self._live = program.called_from(kernel.name)
+
+    def run(self, parameters: Sequence[Parameter]) -> tuple[str, tuple[Hidden, ...]]:
+        program, kernel = self._program, self._kernel
+        own: dict[str, set[Hidden]] = {name: set() for name in self._live & program.definitions.keys()}
+        for name, needs in own.items():
+            for call in (call for function in program.definitions[name] for call in function.calls):
+                if call.name not in own:
+                    needs.update(self._answer(call.name, position(call)))
+        hidden = {
+            name: sorted({each for callee in program.called_from(name) for each in own.get(callee, ())})
+            for name in own
+        }
+        shifts = [Hidden("shift", index) for index, each in enumerate(parameters) if each.space == "global"]
+        self._shift_pointers(shifts)
+        hidden[kernel.name] += shifts
+        for function in program.functions:
+            if function.name in hidden:
+                self._pass_on(function, hidden)
+            elif function.body:
+                self._drop(function)
+        tokens = (token._replace(text=word) for token, word in zip(program.tokens, self._words, strict=True))
+        return "".join(self._helpers.values()) + render(tokens), tuple(hidden[kernel.name])
+
+    def _answer(self, name: str, at: int) -> list[Hidden]:
+        """Rewrite one call, if it is of a work-item function, and give what it now needs."""
+        if name not in _ANSWERS and name != _LINEAR_ID:
+            return []
+        close = self._closing(at)
+        if name == _LINEAR_ID:
+            self._replace(at, close, _linear_id())
+            return [Hidden(kind, index) for kind in ("first", "offset", "size") for index in _DIMENSIONS]
+        answer, argument = _ANSWERS[name], self._words[at + 2].rstrip("uU")
+        if close == at + 3 and argument in ("0", "1", "2"):
+            needed = Hidden(answer.kind, int(argument))
+            self._replace(at, close, _expression(name, argument, needed.name))
+            return [needed]
+        needs = [Hidden(answer.kind, index) for index in _DIMENSIONS]
+        value = _expression(name, "d", f"(d == 0 ? x : d == 1 ? y : d == 2 ? z : {answer.beyond})")
+        self._helpers[name] = f"size_t splitcl_{name}(uint d, long x, long y, long z) {{ return {value}; }}\n"
+        self._words[at] = f"splitcl_{name}"
+        self._append(at + 1, [each.name for each in needs])
+        return needs
+
+    def _pass_on(self, function: Function, hidden: dict[str, list[Hidden]]) -> None:
+        self._append(function.opening, [f"long {each.name}" for each in hidden[function.name]])
+        for call in function.calls:
+            if hidden.get(call.name):
+                opening = self._program.partners[self._closing(position(call))]
+                self._append(opening, [each.name for each in hidden[call.name]])
+
+    def _shift_pointers(self, shifts: Iterable[Hidden]) -> None:
+        """Rename each pointer, which may be const, and declare its shifted twin first thing in the body."""
+        spans = list(self._parameter_spans())
+        for shift in shifts:
+            at = position(declarator(self._kernel.declaration.type.args.params[shift.index]))
+            start, stop = spans[shift.index]
+            name, after = self._words[at], at + 1
+            if self._words[after] == "[":
+                name, after = f"(*{name})", self._program.partners[after] + 1
+            twin = " ".join([*self._words[start:at], name, *self._words[after:stop]])
+            self._words[at] = f"splitcl_at_{self._words[at]}"
+            moved = f"(__global void *)((__global char *){self._words[at]} - {shift.name})"
+            self._words[position(self._kernel.body)] += f" {twin} = {moved};"
+
+    def _parameter_spans(self) -> Iterator[tuple[int, int]]:
+        partners = self._program.partners
+        start = at = self._kernel.opening + 1
+        while at <= partners[self._kernel.opening]:
+            if self._words[at] in (",", ")"):
+                yield start, at
+                start = at + 1
+            at = max(at, partners.get(at, at)) + 1
+
+    def _drop(self, function: Function) -> None:
+        body = position(function.body)
+        for at in range(function.start, function.stop):
+            word = self._words[at]
+            lasting = word.startswith(("#undef", "#pragma OPENCL EXTENSION")) or (
+                word[0] == "#" and at < body
+            )
+            self._words[at] = word if lasting else ""
+
+    def _closing(self, name: int) -> int:
+        if self._program.tokens[name + 1].text != "(":
+            raise Unreadable(f"line {self._program.tokens[name].line}: a function's name is in parentheses")
+        return self._program.partners[name + 1]
+
+    def _replace(self, first: int, last: int, text: str) -> None:
+        self._words[first : last + 1] = [text] + [""] * (last - first)
+
+    def _append(self, opening: int, items: Sequence[str]) -> None:
+        """Add to a list of parameters or arguments."""
+        close = self._program.partners[opening]
+        if items:
+            empty = [token.text for token in self._program.tokens[opening + 1 : close]] in ([], ["void"])
+            self._replace(opening + 1 if empty else close, close, ", " * (not empty) + ", ".join(items) + ")")
+
+
+def _expression(name: str, dimension: str, hidden: str) -> str:
+    return f"({name}({dimension}) + (size_t){hidden})" if _ANSWERS[name].relative else f"((size_t){hidden})"
+
+
+def _linear_id() -> str:
+    text = "0"
+    for index in reversed(_DIMENSIONS):
+        first, offset, size = (Hidden(kind, index).name for kind in ("first", "offset", "size"))
+        text = f"({text} * (size_t){size} + get_global_id({index}) + (size_t)({first} - {offset}))"
+    return text

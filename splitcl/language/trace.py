@@ -1,0 +1,170 @@
+"""What a kernel accesses, whatever its arguments: one symbolic execution, made once for each source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pycparser import c_ast  # type: ignore[import-untyped]
+
+from splitcl.language import terms, values
+from splitcl.language.declarations import Declared, type_name
+from splitcl.language.flow import State
+from splitcl.language.limits import Refused, Unreadable
+from splitcl.language.loops import Loop
+from splitcl.language.machine import Access, Extent, Memory
+from splitcl.language.signature import Parameter, describe
+from splitcl.language.statements import Statements
+from splitcl.language.syntax import Function, Node, Program
+from splitcl.language.terms import Term
+from splitcl.language.types import LONG, Pointer, holds_double, is_integer
+from splitcl.language.values import BASE, Value
+
+_WIDEST_ALIGNMENT = 128
+
+
+@dataclass(frozen=True)
+class Trace:
+    """``accesses`` has an entry for each global or constant pointer parameter."""
+
+    parameters: tuple[Parameter, ...]
+    accesses: Mapping[int, Sequence[Access]]
+    alignment: Mapping[int, int]
+    work: Mapping[Loop | None, int]
+    refusal: str | None
+    deciding: tuple[int, ...]
+    item_functions: frozenset[str]  # Those that footprints depend on.
+    touches_double: bool
+    double_names: frozenset[str]  # The program's typedefs that stand for double precision.
+
+
+def trace(program: Program, kernel: Function) -> Trace:
+    machine = Statements(program)
+    try:
+        for node in program.declarations:
+            if not isinstance(node, c_ast.FuncDef):
+                machine.execute(node)
+    except Refused as reason:
+        raise Unreadable(f"line {machine.line}: {reason}") from None
+    declared = machine.scopes.parameters(kernel.declaration)
+    parameters = tuple(_parameter(*each) for each in declared)
+    arrays = {
+        index: each.type.target.align
+        for index, (_, each) in enumerate(declared)
+        if isinstance(each.type, Pointer) and each.type.space != "local"
+    }
+    machine.array_names.update({index: parameters[index].name for index in arrays})
+    typedefs = {name: each for name, each in machine.scopes.names.items() if isinstance(each, Declared)}
+    _execute(
+        machine, kernel, [_argument(index, each, index in arrays) for index, (_, each) in enumerate(declared)]
+    )
+    accesses = _by_parameter(machine, arrays)
+    inputs = _inputs([access for each in accesses.values() for access in each], machine.work)
+    return Trace(
+        parameters,
+        accesses,
+        {
+            index: max([align, *(each.extent.align for each in accesses[index])])
+            for index, align in arrays.items()
+        },
+        machine.work,
+        next(_refusals(machine, parameters, accesses), None),
+        tuple(sorted({term.data[0] for term in inputs if term.op == "scalar"})),
+        frozenset(term.data[0] for term in inputs if term.op == "item"),
+        machine.touches_double,
+        frozenset(name for name, each in typedefs.items() if holds_double(each.type)),
+    )
+
+
+def _parameter(node: Node, declared: Declared) -> Parameter:
+    type_ = declared.type
+    if not isinstance(type_, Pointer):
+        return describe(node.name, "private", type_name(node), type_, declared.const)
+    if not type_.space:
+        raise Unreadable(f"the pointer '{node.name}' has no address space")
+    return describe(
+        node.name, type_.space, type_name(node), type_.target, type_.const or type_.space == "constant"
+    )
+
+
+def _argument(index: int, declared: Declared, is_array: bool) -> Value:
+    if isinstance(declared.type, Pointer):
+        return Value(declared.type, (terms.const(index, BASE) if is_array else values.ELSEWHERE, values.ZERO))
+    leaves = (
+        terms.unknown(BASE, "") if leaf is BASE else Term("scalar", leaf, (), (index, offset))
+        for leaf, offset in values.layout(declared.type)
+    )
+    return Value(declared.type, tuple(leaves))
+
+
+def _execute(machine: Statements, kernel: Function, arguments: Sequence[Value]) -> None:
+    """Follow the body. Where that fails, every array may be read and written anywhere."""
+    try:
+        machine.inline(kernel, arguments)
+        return
+    except Refused as reason:
+        machine.refuse(str(reason))
+    except Unreadable as reason:
+        machine.refusal = str(reason)
+    except RecursionError:
+        machine.refuse("the kernel nests too deeply to follow")
+    machine.state, machine.loop, machine.accesses = State((), {}), None, []
+    machine.work.clear()
+    anywhere = Memory(LONG, terms.unknown(BASE, ""), terms.unknown(LONG, "is not understood"))
+    for argument in arguments:
+        machine.escape(argument)
+    for kind in ("read", "write"):
+        machine.access(kind, anywhere, Extent(1, _WIDEST_ALIGNMENT, (), ((0, 1),)))
+
+
+def _origins(bases: Iterable[Term]) -> set[int | None]:
+    """The numbers that the bases may have, with None for one of unknown origin."""
+    found = terms.reachable(bases, lambda term: [each for each in term.args if each.type is BASE])
+    return {term.number for term in found if not term.args}
+
+
+def _by_parameter(machine: Statements, arrays: Iterable[int]) -> dict[int, list[Access]]:
+    accesses: dict[int, list[Access]] = {index: [] for index in arrays}
+    escaped = _origins(machine.escaped)
+    for access in machine.accesses:
+        origins = _origins([access.base])
+        for index, own in accesses.items():
+            if None in origins and index in escaped:
+                offset = terms.unknown(LONG, "goes through a pointer that is not followed")
+                own.append(access._replace(offset=offset, extent=access.extent._replace(sure=())))
+            if index in origins:
+                here = [terms.equal(access.base, terms.const(index, BASE))] if len(origins) > 1 else []
+                own.append(access._replace(path=(*access.path, *here)))
+    return accesses
+
+
+def _inputs(accesses: Sequence[Access], loops: Iterable[Loop | None]) -> set[Term]:
+    """Every term that an analysis may evaluate."""
+
+    def inputs(term: Term) -> Iterable[Term]:
+        if term.op in ("counter", "trips"):
+            return tuple(term.data.regular)
+        return (*term.args, *term.data.again) if term.op in ("head", "drift") else term.args
+
+    roots = [term for access in accesses for term in (access.offset, *access.path)]
+    for loop in loops:
+        while loop:
+            roots.append(loop.counter)
+            loop = loop.parent
+    return terms.reachable(roots, inputs)
+
+
+def _refusals(
+    machine: Statements, parameters: Sequence[Parameter], accesses: Mapping[int, Sequence[Access]]
+) -> Iterator[str]:
+    yield from (f"'{each.name}' is an image" for each in parameters if each.space == "image")
+    if machine.refusal:
+        yield machine.refusal
+    for index, own in accesses.items():
+        for access in own:
+            if use := access.atomic:
+                where = f"line {access.line}: {use.name} on '{parameters[index].name}'"
+                if use.operation is None or not is_integer(use.type):
+                    yield f"{where} depends on the order of the work-items"
+                elif use.used:
+                    yield f"{where} has its result used"
