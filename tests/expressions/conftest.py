@@ -1,0 +1,3 @@
+from tests.expressions.support import launches, variant
+
+__all__ = ["launches", "variant"]
