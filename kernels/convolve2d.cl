@@ -1,0 +1,113 @@
+// Two-dimensional convolution:
+// out[y][x] is the sum over i and j of image[y + top + i][x + left + j] times the flipped weights[i][j].
+//
+// Launch: local_size = (GROUP, 1), and one work-group for each GROUP columns and ROWS rows of out.
+// A work-item slides ROWS sums down its columns, so each value that it loads is used ROWS times.
+
+#ifndef REAL
+#define REAL float
+#endif
+// Beyond its edges the image is fill (0), periodic (1) or mirrored (2).
+#ifndef BOUNDARY
+#define BOUNDARY 0
+#endif
+#ifndef SPLITCL_CPU
+#define SPLITCL_CPU 0
+#endif
+#ifndef SPLITCL_WIDTH
+#define SPLITCL_WIDTH 1
+#endif
+
+#define GROUP 128
+#define ROWS 8
+
+// A CPU gets explicit vectors, whatever its compiler would do.
+#if SPLITCL_CPU && SPLITCL_WIDTH == 1
+#define WIDTH 16
+#else
+#define WIDTH SPLITCL_WIDTH
+#endif
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+#if WIDTH > 1
+#define V(name) JOIN(name, WIDTH)
+#define LOAD(p) V(vload)(0, p)
+#define STORE(v, p) V(vstore)(v, 0, p)
+#else
+#define V(name) name
+#define LOAD(p) (p)[0]
+#define STORE(v, p) (p)[0] = (v)
+#endif
+
+static inline long extended(long i, long size) {
+#if BOUNDARY
+    if (i < 0 || i >= size) {
+        const long period = BOUNDARY * size, phase = (i % period + period) % period;
+        return phase < size ? phase : period - 1 - phase;
+    }
+#endif
+    return i;
+}
+
+static inline REAL pixel(__global const REAL *image, long height, long width, long y, long x, REAL fill) {
+    y = extended(y, height);
+    x = extended(x, width);
+    return y >= 0 && y < height && x >= 0 && x < width ? image[y * width + x] : fill;
+}
+
+static inline V(REAL) pixels(__global const REAL *image, long height, long width, long y, long x, REAL fill) {
+    if (WIDTH > 1 && y >= 0 && y < height && x >= 0 && x + WIDTH <= width) return LOAD(image + y * width + x);
+    REAL lanes[WIDTH];
+    for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = pixel(image, height, width, y, x + lane, fill);
+    return LOAD(lanes);
+}
+
+// FETCH(row, column) reads the image. The loop is a macro so that the interior's copy has no checks.
+#define ACCUMULATE(FETCH)                                                                  \
+    for (int j = 0; j < filter_width; j++) {                                               \
+        V(REAL) window[ROWS];                                                              \
+        _Pragma("unroll") for (int r = 1; r < ROWS; r++) window[r] = FETCH(r - 1, j);      \
+        _Pragma("unroll 8") for (int i = 0; i < filter_height; i++) {                      \
+            const REAL weight = weights[(filter_height - i) * filter_width - 1 - j];       \
+            _Pragma("unroll") for (int r = 1; r < ROWS; r++) window[r - 1] = window[r];    \
+            window[ROWS - 1] = FETCH(i + ROWS - 1, j);                                     \
+            _Pragma("unroll") for (int r = 0; r < ROWS; r++) sums[r] += weight * window[r]; \
+        }                                                                                  \
+    }
+#define INTERIOR(row, column) LOAD(image + (y + top + (row)) * width + x + left + (column))
+#define ANYWHERE(row, column) pixels(image, height, width, y + top + (row), x + left + (column), fill)
+
+__attribute__((vec_type_hint(V(float))))
+__kernel void convolve2d(long height, long width, __global const REAL *image,
+                         int filter_height, int filter_width, __global const REAL *weights,
+                         long top, long left, REAL fill,
+                         long out_height, long out_width, __global REAL *out) {
+    if (get_local_id(0) >= GROUP / WIDTH) return;
+    const long x = get_group_id(0) * GROUP + get_local_id(0) * WIDTH, y = get_global_id(1) * ROWS;
+    if (x >= out_width) return;
+
+    V(REAL) sums[ROWS];
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) sums[r] = 0;
+    if (y + top >= 0 && y + top + filter_height + ROWS - 1 <= height &&
+        x + left >= 0 && x + left + filter_width + WIDTH - 1 <= width) {
+        ACCUMULATE(INTERIOR)
+    } else {
+        ACCUMULATE(ANYWHERE)
+    }
+
+#pragma unroll
+    for (int r = 0; r < ROWS; r++) {
+        if (y + r < out_height) {
+            if (WIDTH == 1 || x + WIDTH <= out_width) {
+                STORE(sums[r], out + (y + r) * out_width + x);
+            } else {
+                REAL lanes[WIDTH];
+                STORE(sums[r], lanes);
+                for (int lane = 0; lane < WIDTH; lane++)
+                    if (x + lane < out_width) out[(y + r) * out_width + x + lane] = lanes[lane];
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+// One Jacobi sweep for Laplace's equation: each inner cell becomes the mean of its four neighbours,
+// and the border keeps its values.
+//
+// Launch: local_size = GROUP, and one work-group for each BLOCK cells, counted in C order.
+
+#ifndef REAL
+#define REAL float
+#endif
+#ifndef SPLITCL_CPU
+#define SPLITCL_CPU 0
+#endif
+#ifndef SPLITCL_WIDTH
+#define SPLITCL_WIDTH 1
+#endif
+
+#define GROUP 256
+#define BLOCK 4096
+
+// A CPU gets explicit vectors, whatever its compiler would do.
+#if SPLITCL_CPU && SPLITCL_WIDTH == 1
+#define WIDTH 16
+#else
+#define WIDTH SPLITCL_WIDTH
+#endif
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+#if WIDTH > 1
+#define V(name) JOIN(name, WIDTH)
+#define LOAD(p) V(vload)(0, p)
+#define STORE(v, p) V(vstore)(v, 0, p)
+#else
+#define V(name) name
+#define LOAD(p) (p)[0]
+#define STORE(v, p) (p)[0] = (v)
+#endif
+
+#define ONE(p) (p)[0]
+#define MEAN_AROUND(READ, p) (0.25f * (READ(p - width) + READ(p + width) + READ(p - 1) + READ(p + 1)))
+
+__attribute__((vec_type_hint(V(float))))
+__kernel void jacobi_step(long height, long width, __global const REAL *restrict grid,
+                          __global REAL *restrict out) {
+    const long n = height * width, first = get_group_id(0) * BLOCK;
+#if SPLITCL_CPU
+    // One work-item streams through the block as if rows had no ends, and then restores the ends.
+    if (get_local_id(0) != 0) return;
+    const long end = min(first + BLOCK, n);
+    for (long i = first; i < end; i += WIDTH) {
+        if (i >= width && i + WIDTH <= n - width) {
+            STORE(MEAN_AROUND(LOAD, grid + i), out + i);
+        } else {
+            for (long j = i; j < min(i + WIDTH, n); j++)
+                out[j] = j >= width && j < n - width ? MEAN_AROUND(ONE, grid + j) : grid[j];
+        }
+    }
+    for (long i = first + (width - first % width) % width; i < end; i += width) out[i] = grid[i];
+    for (long i = first + width - 1 - first % width; i < end; i += width) out[i] = grid[i];
+#else
+    const long stride = GROUP % width;
+    long column = (first + get_local_id(0)) % width;
+#pragma unroll 4
+    for (int step = 0; step < BLOCK; step += GROUP) {
+        const long i = first + step + get_local_id(0);
+        const bool inner = column > 0 && column < width - 1;
+        if (i < n) out[i] = inner && i >= width && i < n - width ? MEAN_AROUND(ONE, grid + i) : grid[i];
+        column += column + stride < width ? stride : stride - width;
+    }
+#endif
+}

@@ -1,0 +1,90 @@
+// The gravitational acceleration of each body by all others, with G = 1. A row of positions or of
+// accelerations is (x, y, z). Bodies at one point do not pull on each other.
+//
+// Launch: local_size = GROUP, and one work-item for each body, rounded up.
+
+#ifndef REAL
+#define REAL float
+#endif
+#ifndef SPLITCL_CPU
+#define SPLITCL_CPU 0
+#endif
+#ifndef SPLITCL_WIDTH
+#define SPLITCL_WIDTH 1
+#endif
+
+#define GROUP 128
+
+// A CPU gets explicit vectors, whatever its compiler would do.
+#if SPLITCL_CPU && SPLITCL_WIDTH == 1
+#define WIDTH 16
+#else
+#define WIDTH SPLITCL_WIDTH
+#endif
+
+#define PASTE(a, b) a##b
+#define JOIN(a, b) PASTE(a, b)
+#if WIDTH > 1
+#define V(name) JOIN(name, WIDTH)
+#define LOAD(p) V(vload)(0, p)
+#define STORE(v, p) V(vstore)(v, 0, p)
+#else
+#define V(name) name
+#define LOAD(p) (p)[0]
+#define STORE(v, p) (p)[0] = (v)
+#endif
+
+__attribute__((vec_type_hint(V(float))))
+__kernel void nbody(long n, __global const REAL *positions, __global const REAL *masses,
+                    REAL softening_squared, __global REAL *accelerations) {
+    const int item = get_local_id(0);
+    const long i = get_group_id(0) * GROUP + item * WIDTH;
+#if SPLITCL_CPU
+    if (item >= GROUP / WIDTH || i >= n) return;
+#else
+    __local JOIN(REAL, 4) tile[GROUP];
+#endif
+
+    REAL lanes[3][WIDTH];
+    for (int lane = 0; lane < WIDTH; lane++)
+        for (int axis = 0; axis < 3; axis++) lanes[axis][lane] = positions[3 * min(i + lane, n - 1) + axis];
+    const V(REAL) x = LOAD(lanes[0]), y = LOAD(lanes[1]), z = LOAD(lanes[2]);
+    V(REAL) ax = 0, ay = 0, az = 0;
+
+#define BODY(j) (JOIN(REAL, 4))(positions[3 * (j)], positions[3 * (j) + 1], positions[3 * (j) + 2], masses[j])
+    // Summing GROUP bodies at a time keeps the rounding error small.
+    for (long first = 0; first < n; first += GROUP) {
+        const int count = min((long)GROUP, n - first);
+#if !SPLITCL_CPU
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (item < count) tile[item] = BODY(first + item);
+        barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+        V(REAL) px = 0, py = 0, pz = 0;
+#pragma unroll 8
+        for (int j = 0; j < count; j++) {
+#if SPLITCL_CPU
+            const JOIN(REAL, 4) other = BODY(first + j);
+#else
+            const JOIN(REAL, 4) other = tile[j];
+#endif
+            const V(REAL) dx = other.x - x, dy = other.y - y, dz = other.z - z;
+            const V(REAL) squared = dx * dx + (dy * dy + (dz * dz + softening_squared));
+            const V(REAL) inverse = squared > 0 ? rsqrt(squared) : (V(REAL))(0);
+            const V(REAL) pull = other.w * inverse * inverse * inverse;
+            px += pull * dx;
+            py += pull * dy;
+            pz += pull * dz;
+        }
+        ax += px;
+        ay += py;
+        az += pz;
+    }
+
+    STORE(ax, lanes[0]);
+    STORE(ay, lanes[1]);
+    STORE(az, lanes[2]);
+    for (int lane = 0; lane < WIDTH; lane++)
+        for (int axis = 0; axis < 3; axis++)
+            if (i + lane < n) accelerations[3 * (i + lane) + axis] = lanes[axis][lane];
+}

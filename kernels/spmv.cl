@@ -1,0 +1,65 @@
+// y = A x, for a matrix A in compressed sparse rows.
+//
+// Launch: local_size = GROUP, and one work-group for each GROUP / LANES rows. Which of data and
+// indices a work-group reads depends on indptr, so the caller declares it with access=. The kernel
+// keeps to that range and to x whatever the matrix holds, and sets *malformed where it had to.
+
+#ifndef REAL
+#define REAL float
+#endif
+#ifndef INDEX
+#define INDEX int
+#endif
+// The work-items that share a row on a GPU: a power of two.
+#ifndef LANES
+#define LANES 1
+#endif
+#ifndef SPLITCL_CPU
+#define SPLITCL_CPU 0
+#endif
+
+#define GROUP 128
+#define ROWS (GROUP / LANES)
+
+__kernel void spmv(long rows, long columns, __global const REAL *data, __global const INDEX *indices,
+                   __global const INDEX *indptr, __global const REAL *x, __global REAL *y,
+                   __global int *malformed) {
+    const long first = get_group_id(0) * ROWS, end = min(first + ROWS, rows);
+    const long lowest = indptr[first], highest = indptr[end];
+    bool sound = true;
+
+#define SUM_ROW(sum, row, lane, lanes)                                       \
+    {                                                                        \
+        const long start = indptr[row], stop = indptr[(row) + 1];            \
+        sound &= start <= stop;                                              \
+        for (long k = max(start, lowest) + (lane); k < min(stop, highest); k += (lanes)) { \
+            const ulong column = indices[k];                                 \
+            if (column < columns) sum += data[k] * x[column];                \
+            else sound = false;                                              \
+        }                                                                    \
+    }
+
+#if SPLITCL_CPU
+    // A core runs a work-group's items in turn, so one of them streams through all its rows.
+    if (get_local_id(0) != 0) return;
+    for (long row = first; row < end; row++) {
+        REAL sum = 0;
+        SUM_ROW(sum, row, 0, 1)
+        y[row] = sum;
+    }
+#else
+    __local REAL sums[GROUP];
+    const int item = get_local_id(0);
+    REAL sum = 0;
+    if (first + item / LANES < rows) SUM_ROW(sum, first + item / LANES, item % LANES, LANES)
+    sums[item] = sum;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < ROWS && first + item < rows) {
+        sum = 0;
+        for (int lane = 0; lane < LANES; lane++) sum += sums[item * LANES + lane];
+        y[first + item] = sum;
+    }
+#endif
+
+    if (!sound) atomic_or(malformed, 1);
+}

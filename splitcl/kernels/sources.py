@@ -1,0 +1,25 @@
+"""Loads the ready kernels."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from importlib import resources
+
+from splitcl.expressions.dtypes import STORAGE, DType
+from splitcl.kernel import Kernel
+
+
+@lru_cache(maxsize=64)
+def load(name: str, real: DType, **macros: DType | int) -> Kernel:
+    """Return the kernel of ``name``.cl, with ``REAL`` and other macros set to types or numbers."""
+    source = resources.files("splitcl.cl").joinpath(f"{name}.cl").read_text("ascii")
+    options = [
+        f"-D{macro}={value if isinstance(value, int) else STORAGE[value]}"
+        for macro, value in {"REAL": real, **macros}.items()
+    ]
+    return Kernel(source, name, options=options)
+
+
+def groups(size: int, block: int) -> int:
+    """Return how many blocks cover ``size``."""
+    return -(-size // block)
