@@ -148,8 +148,9 @@ class Machine:
         base = place.base.number
         if base is not None and base < ELSEWHERE.data:
             element, numbers = self._tables[ELSEWHERE.data - base - 1]
-            if element is place.type:
-                return values.integer(Term("unknown", element, (), numbers))
+            entry = Term("unknown", element, (), numbers)
+            if place.type is element:
+                return values.integer(entry)
         name = self.array_names.get(base)
         return values.unknown(place.type, f"is read from '{name}'" if name else "is read from memory")
 
