@@ -1,0 +1,1 @@
+"""Arguments, geometry, windows and merge rules. Pure: no driver, no Dask."""

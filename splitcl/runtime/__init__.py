@@ -1,0 +1,1 @@
+"""Devices, programs, buffers and lanes: the driver calls."""

@@ -36,6 +36,7 @@ class Connection:
         self.largest_group_sides = tuple(device.max_work_item_sizes)
         self.local_memory = device.local_mem_size
         self.lock = threading.Lock()
+        self.saved_bytes = 0  # of resident arrays, copied to the host so far
         self._opening = threading.Lock()
         self._context: cl.Context | None = None
 

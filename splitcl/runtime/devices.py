@@ -96,11 +96,15 @@ def devices(spec: DeviceSpec = None, *, memory_limit: int | None = None) -> list
     return [replace(device, memory_limit=limit) for device in chosen]
 
 
+def default_spec() -> str:
+    return os.environ.get(VARIABLE, "").strip()
+
+
 def choose(spec: DeviceSpec) -> tuple[tuple[Device, ...], bool]:
     """The devices of a spec, and whether they were asked for rather than the default."""
     process.use_drivers()
     if spec is None:
-        spec = os.environ.get(VARIABLE, "").strip()
+        spec = default_spec()
         return (_parse(spec), True) if spec else (_defaults(), False)
     if isinstance(spec, str | int):
         return _parse(str(spec)), True
@@ -120,6 +124,17 @@ def _defaults() -> tuple[Device, ...]:
         causes = problems + [f"{entry.device.name}: {entry.skipped}" for entry in found]
         raise DeviceError(" ".join(["No OpenCL device was found.", *(f"{c}." for c in causes), _INSTALL]))
     return chosen
+
+
+def host_connection() -> Connection | None:
+    """The whole CPU under its preferred runtime, whichever devices a launch uses."""
+    return next((device.connection for device in _defaults() if device.kind == "cpu"), None)
+
+
+def discrete_cards() -> list[Device]:
+    """The devices that host memory is worth pinning for."""
+    found = (entry for entry in inventory().found if not entry.skipped)
+    return [device for device in map(_whole, found) if not device.connection.may_share_memory]
 
 
 @lru_cache(maxsize=64)

@@ -46,7 +46,7 @@ class Pool:
         """The bytes that splitcl has on the device."""
         return self._idle_bytes + self._lent_bytes + sum(tenant.block.size for tenant in self._tenants)
 
-    def take(self, sizes: Sequence[int], budget: int) -> list[Block] | None:
+    def take(self, sizes: Sequence[int], budget: int, *, exact: bool = False) -> list[Block] | None:
         """A block for each size, or None if they do not all fit beside the blocks in use."""
         tenants = list(self._tenants)
         busy = self._lent_bytes + sum(tenant.block.size for tenant in tenants if tenant.users)
@@ -54,6 +54,7 @@ class Pool:
             return None
         # A block may be larger than asked for only if that pushes no resident array out.
         slack = budget - self._lent_bytes - sum(tenant.block.size for tenant in tenants) - sum(sizes)
+        slack = 0 if exact else slack
         blocks: list[Block] = []
         try:
             for size in sizes:

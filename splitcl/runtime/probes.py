@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 import pyopencl as cl
 
 from splitcl.runtime.building import build
@@ -47,20 +48,31 @@ def addressing(context: cl.Context, queue: cl.CommandQueue, alignment: int) -> A
     return Addressing(shares, shares and int(address[0]) == seen.ctypes.data, bool(values[1] == 42))
 
 
-def macros(
-    context: cl.Context, queue: cl.CommandQueue, options: Sequence[str], names: Sequence[str]
-) -> dict[str, int | None]:
-    """What the device's compiler predefines: None for an undefined name, else its integer value."""
+def macro_source(names: Sequence[str]) -> str:
+    """A kernel that reports which of ``names`` its compiler predefines, and as what."""
     lines = ["__kernel void probe(__global long *out) {"]
     for row, name in enumerate(names):
         value = f"(long)({name} + 0)" if _has_value(name) else "1"
         lines += [f"#ifdef {name}", f"out[{2 * row}] = 1; out[{2 * row + 1}] = {value};", "#endif"]
-    kernel = cl.Kernel(build(context, "\n".join([*lines, "}"]), options), "probe")
-    answers = np.zeros((len(names), 2), np.int64)
-    buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=answers)
-    kernel(queue, (1,), (1,), buffer)
-    cl.enqueue_copy(queue, answers, buffer)
-    return {name: int(value) if defined else None for name, (defined, value) in zip(names, answers, strict=True)}
+    return "\n".join([*lines, "}"])
+
+
+def macro_values(program: cl.Program, queue: cl.CommandQueue, count: int) -> list[int | None]:
+    """Run a built ``macro_source``: None for an undefined name, else its integer value."""
+    return [
+        int(value) if defined else None for defined, value in answers(program, "probe", queue, (count, 2))
+    ]
+
+
+def answers(
+    program: cl.Program, name: str, queue: cl.CommandQueue, shape: tuple[int, ...]
+) -> npt.NDArray[np.int64]:
+    """Run one work-item of a kernel that fills an array of ``long``."""
+    values = np.zeros(shape, np.int64)
+    buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+    cl.Kernel(program, name)(queue, (1,), (1,), buffer)
+    cl.enqueue_copy(queue, values, buffer)
+    return values
 
 
 def _has_value(name: str) -> bool:

@@ -80,6 +80,11 @@ def recompiles_for_local_size(runtime: str) -> bool:
     return runtime == "pocl"
 
 
+def specialisation(size: tuple[int, ...], local: tuple[int, ...] | None) -> object:
+    """What PoCL compiles a kernel for: the local size, and whether the grid is a small one."""
+    return local or size, max(size) < 65535
+
+
 def mishandles_offset(runtime: str, offset: tuple[int, ...], size: tuple[int, ...]) -> bool:
     """NVIDIA keeps ``global_work_offset`` in a signed 32-bit number, and gives wrong ids with no error."""
     return runtime == "nvidia" and any(o and o + n > 1 << 31 for o, n in zip(offset, size, strict=True))

@@ -37,6 +37,10 @@ class Slots:
         self._free: list[Bytes] = []
         self._pins: list[cl.Buffer] = []
 
+    @property
+    def has_free(self) -> bool:
+        return bool(self._free)
+
     def take(self) -> Bytes:
         if self._free:
             return self._free.pop()

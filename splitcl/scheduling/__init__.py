@@ -1,0 +1,1 @@
+"""Rates, and who takes the next chunk. Pure: no driver, no Dask."""

@@ -1,0 +1,193 @@
+"""Runs a job to its end: one round, and more if a device fails and others must redo its chunks."""
+
+from __future__ import annotations
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from loguru import logger
+
+from splitcl.errors import BuildError, CapacityError, DeviceError, Error
+from splitcl.execution import outcome
+from splitcl.execution.job import Job
+from splitcl.execution.recipe import MustRunUnsplit
+from splitcl.execution.round import Round, Unfit, is_fatal
+from splitcl.execution.staffing import Squeeze, Staffing
+from splitcl.language.ranges import NOTHING, Range, Ranges, span
+from splitcl.planning.arguments import Operand
+from splitcl.reporting.progress import progress_bar
+from splitcl.reporting.records import ChunkRecord, Records
+from splitcl.reporting.report import Report
+from splitcl.runtime import pins, quirks
+from splitcl.runtime.lane import Chunk
+
+_MOST_SQUEEZES = 4
+
+
+class Launch:
+    """One run of a job."""
+
+    def __init__(self, job: Job, began: float) -> None:
+        self.job = job
+        self.rounds: list[Round] = []
+        self.staffing: Staffing | None = None
+        self._began = began
+        self._interrupted = False
+
+    def run(self, *, progress: bool = False) -> Report:
+        job, plan = self.job, self.job.plan
+        reason = "Nothing ran: global_size is zero."
+        if plan.length * plan.items_across:
+            with ExitStack() as stack:
+                advance = None
+                if progress:
+                    advance = stack.enter_context(progress_bar(plan.kernel, plan.length * plan.items_across))
+                stack.enter_context(self._deferring_ctrl_c())
+                reason = self._run_guarded(stack, advance)
+        chunks: list[ChunkRecord] = sorted(
+            (c.record for c in self._chunks() if c.done), key=lambda c: c.start
+        )
+        records = Records(plan.kernel, reason, plan.dimension, job.roster.records, chunks)
+        logger.debug("{}: {}", plan.kernel, reason)
+        job.roster.warn()
+        return Report(time.perf_counter() - self._began, lambda: records)
+
+    def _run_guarded(self, stack: ExitStack, advance: Callable[[int], None] | None) -> str:
+        job = self.job
+        saved = [device.connection.saved_bytes for device in job.roster.devices]
+        try:
+            for operand in job.arguments.operands:
+                if operand.needs_copy:
+                    operand.data  # noqa: B018 - copies an input now, before any output that overlaps it is written
+            reason = self._run_rounds(
+                [_borrow_pins(operand, stack) for operand in job.arguments.operands], advance
+            )
+        except BaseException as error:
+            if self._chunks() or not isinstance(error, Error | MustRunUnsplit) or job.roster.faults:
+                uncertain = _ranges(chunk for chunk in self._chunks() if chunk.touched) - self._done()
+                outcome.annotate(error, job.plan, self._done(), uncertain)
+            raise
+        finally:
+            if any(chunk.touched or chunk.done for chunk in self._chunks()):
+                for operand in job.arguments.operands:
+                    operand.write_back()
+        for device, record, before in zip(job.roster.devices, job.roster.records, saved, strict=True):
+            record.bytes_out += device.connection.saved_bytes - before
+        return reason
+
+    def _run_rounds(self, pinned: list[list[Range]], advance: Callable[[int], None] | None) -> str:
+        job, plan = self.job, self.job.plan
+        staffing = self.staffing = Staffing(job, tuple(map(bool, pinned)))
+        todo = span(plan.start, plan.stop)
+        while todo:
+            try:
+                self.rounds.append(
+                    Round(staffing, staffing.assign(list(todo)), list(todo), pinned, self._began, advance)
+                )
+                if not self._interrupted:
+                    self.rounds[-1].run()
+                    self._review(staffing, self.rounds[-1])
+            except Unfit as unfit:
+                self._set_aside(staffing, unfit.position, unfit.cause)
+            if self._interrupted:
+                raise KeyboardInterrupt
+            todo = span(plan.start, plan.stop) - self._done()
+        if len(self.rounds) == 1 and not job.roster.faults:
+            self._learn(staffing, self.rounds[0])
+        reason = next(round_.assignment.reason for round_ in self.rounds if round_.lanes)
+        return " ".join([reason, *job.roster.faults])
+
+    def _review(self, staffing: Staffing, round_: Round) -> None:
+        """Deal with the lanes that failed."""
+        failed = [(lane, lane.error) for lane in round_.lanes if lane.error is not None]
+        for lane, error in failed:
+            if is_fatal(error):
+                raise error
+        for lane, error in failed:
+            if any(chunk.dirty and not chunk.done for chunk in lane.chunks):
+                raise DeviceError(
+                    f"{lane.record.name} failed after it had begun to change data that the kernel reads, so "
+                    f"those chunks cannot run again: {error}"
+                ) from error
+        for lane, error in failed:
+            self._set_aside(staffing, lane.position, error)
+
+    def _set_aside(self, staffing: Staffing, position: int, error: BaseException) -> None:
+        """Go on without a device; or, if it ran out of memory, with less of it."""
+        roster = self.job.roster
+        squeeze = staffing.squeezes.get(position, Squeeze())
+        if isinstance(error, MustRunUnsplit) and not any(chunk.touched for chunk in self._chunks()):
+            raise error
+        if isinstance(error, DeviceError):
+            roster.leave_out(position, error)
+        elif isinstance(error, BuildError | CapacityError):
+            roster.fail(position, error)
+        elif quirks.is_out_of_memory(error) and squeeze.times < _MOST_SQUEEZES:
+            connection = roster.devices[position].connection
+            with connection.lock, suppress(Exception):
+                held = connection.pool.allocated
+                staffing.squeezes[position] = Squeeze(squeeze.times + 1, held // 2 or None)
+                connection.pool.shrink(0)
+            staffing.squeezes.setdefault(position, Squeeze(_MOST_SQUEEZES))
+            roster.records[position].notes.append("ran out of memory, and went on with smaller chunks")
+        else:
+            roster.fail(position, error)
+
+    def _learn(self, staffing: Staffing, round_: Round) -> None:
+        team, history = round_.assignment.team, staffing.history
+        for lane in round_.lanes:
+            load, rate = staffing.loads[lane.position], round_.schedule.rate(lane.number)
+            if rate is not None and any(staffing.stored):  # what it would be with the data already in place
+                warm = [chunk.record for chunk in lane.chunks if not chunk.cold]
+                seconds = sum(
+                    s.stop - s.start for record in warm for s in record.spans if s.phase == "kernel"
+                )
+                length = sum(record.stop - record.start for record in warm)
+                rate = 1 / max(seconds / length, load.moved / load.link / load.length, 1e-15)
+            if rate is not None:
+                history.record_rate(team, lane.position, load, rate)
+        if round_.assignment.judged and not any(chunk.cold for chunk in self._chunks()):
+            history.record_time(team, staffing.loads[team[0]], round_.seconds)
+
+    def _chunks(self) -> list[Chunk]:
+        return [chunk for round_ in self.rounds for lane in round_.lanes for chunk in lane.chunks]
+
+    def _done(self) -> Ranges:
+        return _ranges(chunk for chunk in self._chunks() if chunk.done) if self.rounds else NOTHING
+
+    @contextmanager
+    def _deferring_ctrl_c(self) -> Iterator[None]:
+        """Ctrl-C stops the schedule, and is raised once the chunks in flight have ended."""
+
+        def on_interrupt(*_signal: object) -> None:
+            self._interrupted = True
+            if self.rounds:
+                self.rounds[-1].schedule.cancel()
+
+        ours = threading.current_thread() is threading.main_thread()
+        if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        signal.signal(signal.SIGINT, on_interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if self._interrupted:
+            raise outcome.annotate(KeyboardInterrupt(), self.job.plan, self._done(), NOTHING)
+
+
+def _ranges(chunks: Iterator[Chunk]) -> Ranges:
+    return Ranges((chunk.record.start, chunk.record.stop) for chunk in chunks)
+
+
+def _borrow_pins(operand: Operand, stack: ExitStack) -> list[Range]:
+    if operand.array is None or not operand.array.size or not pins.any_pinned():
+        return []
+    address = operand.data.ctypes.data
+    borrowed = pins.borrow(address, address + operand.data.size)
+    stack.callback(pins.release, borrowed)
+    return list(pins.seams(borrowed, address))

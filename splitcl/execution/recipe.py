@@ -1,0 +1,122 @@
+"""One kernel of one source, as each device reads and builds it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from loguru import logger
+
+from splitcl.errors import BuildError
+from splitcl.language.signature import Parameter
+from splitcl.language.source import Source
+from splitcl.language.translation import Translation, Unreadable, translate
+from splitcl.runtime import introspection, probes
+from splitcl.runtime.connection import Connection
+from splitcl.runtime.devices import Device
+from splitcl.runtime.programs import Program, built
+from splitcl.scheduling.teams import Histories
+
+
+class Variant(NamedTuple):
+    """The kernel as one device sees it: macros can give each device a different text."""
+
+    source: Source
+    name: str
+    parameters: tuple[Parameter, ...]
+    required_local_size: tuple[int, int, int] | None
+    written: frozenset[int]
+    translation: Translation | None
+    refusal: str | None = None  # why it can only run as the user wrote it
+
+
+class MustRunUnsplit(Exception):
+    """The user's source builds, and the rewritten one does not. Planning again gives an unsplit launch."""
+
+
+class Recipe:
+    """Everything that is remembered about a kernel. Two threads may work out the same entry; either will do."""
+
+    def __init__(self, source: Source, name: str | None) -> None:
+        self.source = source
+        self.name = name
+        self.histories = Histories()
+        self._variants: dict[Connection, Variant] = {}
+        self._programs: dict[tuple[Connection, bool], Program] = {}
+
+    def variant(self, device: Device) -> Variant:
+        connection = device.connection
+        if connection not in self._variants:
+            self._variants[connection] = self._read(connection)
+        return self._variants[connection]
+
+    def _read(self, connection: Connection) -> Variant:
+        source = self.source
+        if "SPLITCL_" in source.text:
+            source = source.define(
+                {"SPLITCL_CPU": int(connection.on_host), "SPLITCL_WIDTH": connection.explicit_width}
+            )
+
+        def ask(names: Sequence[str]) -> Mapping[str, int | None]:
+            try:
+                return _macros(connection, source.options, tuple(names))
+            except BuildError:
+                raise Unreadable(
+                    f"the driver's own macros among {', '.join(names)} are not all integers"
+                ) from None
+
+        try:
+            return understood(source, translate(source, self.name, ask))
+        except Unreadable as cause:
+            logger.info("{} is not understood: {}", source.label, cause)
+            return self._as_the_driver_reads(connection, source, f"the source is not understood ({cause})")
+
+    def _as_the_driver_reads(self, connection: Connection, source: Source, refusal: str) -> Variant:
+        name, parameters, required = introspection.signature(connection, source, self.name)
+        written = frozenset(i for i, p in enumerate(parameters) if p.space == "global" and not p.const)
+        return Variant(source, name, parameters, required, written, None, refusal)
+
+    def program(self, device: Device, *, plain: bool) -> Program:
+        """The kernel built from the rewritten text, or from the ``plain`` text that the user wrote."""
+        key = (device.connection, plain)
+        if key not in self._programs:
+            self._programs[key] = self._build(device, plain)
+        return self._programs[key]
+
+    def _build(self, device: Device, plain: bool) -> Program:
+        connection, variant = device.connection, self.variant(device)
+        source, translation = variant.source, variant.translation
+        if plain or translation is None:
+            return Program(
+                device, built(connection, source.text, source.options), variant.name, variant.parameters, None
+            )
+        try:
+            program = built(connection, translation.text, source.options)
+        except BuildError as error:
+            logger.info("the rewritten {} does not build: {}", variant.name, error)
+            # This builds the user's own text, so a real mistake is reported on the user's own lines.
+            refusal = f"the rewritten source does not build on {device.name}"
+            self._variants[connection] = self._as_the_driver_reads(connection, source, refusal)
+            raise MustRunUnsplit from None
+        return Program(device, program, variant.name, variant.parameters, translation.hidden)
+
+
+def understood(source: Source, translation: Translation) -> Variant:
+    """The variant for a source that splitcl has read itself."""
+    t = translation
+    return Variant(source, t.name, t.parameters, t.required_local_size, t.written, t)
+
+
+@lru_cache(maxsize=256)
+def _macros(
+    connection: Connection, options: tuple[str, ...], names: tuple[str, ...]
+) -> dict[str, int | None]:
+    program = built(connection, probes.macro_source(names), options)
+    return dict(zip(names, probes.macro_values(program, connection.queues.plain, len(names)), strict=True))
+
+
+@lru_cache(maxsize=256)
+def recipe_for(source: Source, name: str | None) -> Recipe:
+    """Equal kernels share a recipe, so one that is made anew, or unpickled for each task, is not built again."""
+    return Recipe(source, name)

@@ -1,0 +1,202 @@
+"""Chooses the devices of a round, and how its work is divided among them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from splitcl.errors import CapacityError
+from splitcl.execution.job import Job
+from splitcl.language.ranges import NOTHING, Range
+from splitcl.planning.layout import Layout, Mode, Room, lay_out
+from splitcl.runtime.slots import SLOT_BYTES
+from splitcl.scheduling import estimates
+from splitcl.scheduling.estimates import Load
+from splitcl.scheduling.placement import Site, place
+from splitcl.scheduling.schedule import Pace, divide
+from splitcl.scheduling.teams import History, Team
+
+
+class Assignment(NamedTuple):
+    team: Team  # positions in the roster
+    parts: list[list[Range]] | None  # each member's own ranges, or None if they pull from the same ones
+    reason: str
+    judged: bool = False  # its time counts when teams are compared
+    patience: float = math.inf  # launches for which the same choice would be made again
+
+
+class Squeeze(NamedTuple):
+    """How far a device has been cut back after running out of memory."""
+
+    times: int = 0
+    budget: int | None = None
+
+
+@dataclass
+class Staffing:
+    job: Job
+    pinned: tuple[bool, ...]
+    squeezes: dict[int, Squeeze] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        job = self.job
+        self.stored = tuple(operand.storage is not None for operand in job.arguments.operands)
+        self._in_place = {position: self._can_work_in_place(position) for position in job.roster.usable}
+        self.loads = {position: self._load(position) for position in job.roster.usable}
+        setting = (job.roster.devices, job.memory, self.pinned, self.stored, job.plan.refusal is None)
+        self.history: History = job.recipe.histories.get(setting, next(iter(self.loads.values())))
+
+    def _can_work_in_place(self, position: int) -> tuple[bool, ...]:
+        job = self.job
+        operands, notes = job.arguments.operands, job.roster.records[position].notes
+        if job.memory == "copy":
+            return (False,) * len(operands)
+        if not job.roster.devices[position].connection.shares_memory:
+            if job.memory == "sub-buffer":
+                notes.append("gets copies: it does not share the host's memory")
+            return (False,) * len(operands)
+        aligned = []
+        for operand, array in zip(operands, job.plan.arrays, strict=True):
+            address = 0 if operand.array is None else operand.data.ctypes.data
+            aligned.append(not (address | operand.origin) % array.alignment)
+            if not aligned[-1]:
+                notes.append(f"gets copies of '{array.name}': it is not aligned to {array.alignment} bytes")
+        return tuple(aligned)
+
+    def layout(
+        self, position: int, resident: tuple[bool, ...], *, alone: bool, probed: bool = True
+    ) -> Layout:
+        """Before a device is ``probed``, which opens it, assume that it can shift pointers."""
+        device = self.job.roster.devices[position]
+        shifts = not probed or device.connection.addressing.shifts_pointers
+        room = Room(device.name, device.largest_buffer, device.budget, shifts)
+        if (budget := self.squeezes.get(position, Squeeze()).budget) is not None:
+            tight = lay_out(
+                self.job.plan, room._replace(budget=budget), self._in_place[position], resident, alone
+            )
+            if not tight.shortfall:
+                return tight
+        return lay_out(self.job.plan, room, self._in_place[position], resident, alone)
+
+    def _load(self, position: int) -> Load:
+        device, plan = self.job.roster.devices[position], self.job.plan
+        layout = self.layout(position, self.stored, alone=True, probed=False)
+        return Load(
+            device.kind,
+            device.compute_units,
+            plan.length,
+            plan.items_across,
+            math.prod(plan.ndrange.local or (1,)),
+            plan.cost,
+            sum(map(sum, plan.traffic)),
+            tuple(layout.traffic(Mode.STREAMED)),
+            layout.halo,
+            sum(map(sum, layout.traffic(Mode.HELD))),
+            sum(sum(moved) for moved, array in zip(plan.traffic, plan.arrays, strict=True) if array.deferred),
+        )
+
+    def assign(self, todo: Sequence[Range]) -> Assignment:
+        roster, plan = self.job.roster, self.job.plan
+        self._drop_those_without_room()
+        if roster.shares is not None:
+            shares = {
+                position: roster.shares[position] for position in roster.usable if roster.shares[position]
+            }
+            return self._fixed(shares or {roster.usable[0]: 1.0}, todo, "the shares are fixed")
+        loads = {position: self.loads[position] for position in roster.usable}
+        if any(
+            stays and not direct
+            for p in loads
+            for stays, direct in zip(self.stored, self._in_place[p], strict=True)
+        ):
+            return self._follow_the_data(loads, todo)
+        team, why, patience = self.history.choose(loads, splittable=plan.length > plan.granule)
+        return Assignment(team, None, self._reason(team, why), True, patience)
+
+    def _drop_those_without_room(self) -> None:
+        roster = self.job.roster
+        problems = {p: self.layout(p, self.stored, alone=True, probed=False).shortfall for p in roster.usable}
+        lacking = {p: problem for p, problem in problems.items() if problem}
+        needed = [problem for p, problem in lacking.items() if roster.shares and roster.shares[p]]
+        if len(lacking) == len(problems) or (needed and not self.job.plan.refusal):
+            unsplit = f" It runs unsplit, as {self.job.plan.refusal}." if self.job.plan.refusal else ""
+            raise CapacityError(
+                f"{self.job.plan.kernel} does not fit: {'; '.join(needed or lacking.values())}.{unsplit}"
+            )
+        for position, problem in lacking.items():
+            roster.drop(position, f"left out: {problem}")
+
+    def _fixed(self, shares: Mapping[int, float], todo: Sequence[Range], why: str) -> Assignment:
+        plan = self.job.plan
+        if plan.length <= plan.granule:
+            shares = {max(shares, key=shares.__getitem__): 1.0}
+        parts = dict(zip(shares, divide(todo, list(shares.values()), plan.granule), strict=True))
+        team = tuple(position for position, part in parts.items() if part)
+        return Assignment(team, [parts[position] for position in team], self._reason(team, why))
+
+    def _follow_the_data(self, loads: Mapping[int, Load], todo: Sequence[Range]) -> Assignment:
+        job = self.job
+        held = [
+            (operand.storage, used.stop - used.start)
+            for operand, used in zip(job.arguments.operands, job.plan.whole, strict=True)
+            if operand.storage is not None
+        ]
+        total = max(1, sum(size for _, size in held))
+        link = min(load.link for load in loads.values())
+        sites = {}
+        for position, load in loads.items():
+            device = job.roster.devices[position]
+            on_host = all(
+                direct for direct, stays in zip(self._in_place[position], self.stored, strict=True) if stays
+            )
+            present = (
+                sum(s.fraction_on(None if on_host else device.connection) * size for s, size in held) / total
+            )
+            rate = self.history.rate((), position, load) or load.guessed_rate
+            capacity = math.inf if on_host else 0.9 * device.budget / total
+            sites[position] = Site(load.length / rate, load.latency, total / link, present, capacity)
+        positions = {device.connection: position for position, device in enumerate(job.roster.devices)}
+        last = next((s.placement for s, _ in sorted(held, key=lambda pair: -pair[1]) if s.placement), {})
+        shares = place(sites, {positions.get(connection, -1): share for connection, share in last.items()})
+        for storage, _ in held:
+            storage.placement = {job.roster.devices[p].connection: share for p, share in shares.items()}
+        settled = all(position in self.history.rates for position in shares)
+        return self._fixed(
+            dict(sorted(shares.items())), todo, "the split follows the resident data"
+        )._replace(patience=256 if settled else 0)
+
+    def _reason(self, team: Team, why: str) -> str:
+        plan, devices = self.job.plan, self.job.roster.devices
+        if plan.refusal:
+            return f"Ran unsplit on {devices[team[0]].name}: {plan.refusal}."
+        if len(team) == 1:
+            why = "there is only one work-group to share" if plan.length <= plan.granule else why
+            return f"Ran on {devices[team[0]].name} alone: {why}."
+        return f"Split along dimension {plan.dimension} across {len(team)} devices: {why}."
+
+    def residency(self, assignment: Assignment) -> tuple[bool, ...]:
+        """Which resident arrays can stay on the devices. Those that lanes write in among each other cannot."""
+        plan = self.job.plan
+        if len(assignment.team) == 1 or not any(self.stored):
+            return self.stored
+        if assignment.parts is None:
+            return (False,) * len(self.stored)
+        stays = []
+        for number, (stored, array) in enumerate(zip(self.stored, plan.arrays, strict=True)):
+            union, total = NOTHING, 0
+            for part in assignment.parts if stored and array.written else ():
+                # Hulls, since a lane's chunks may each write a different piece of its share's strided boxes.
+                changed = plan.touches(part[0][0], part[-1][1])[number].changed
+                union, total = union | changed, total + changed.size
+            stays.append(stored and not array.deferred and union.size == total)
+        return tuple(stays)
+
+    def pace(self, position: int, team: Team, stages_for_others: bool) -> Pace:
+        load = self.loads[position]
+        rate = self.history.rate(() if any(self.stored) else team, position, load)
+        pace = estimates.pace(load, rate, SLOT_BYTES, yields_cores=stages_for_others)
+        if times := self.squeezes.get(position, Squeeze()).times:
+            pace.most = max(1, min(pace.most, load.length) >> 2 * times)
+        return pace

@@ -1,0 +1,181 @@
+"""How one device holds each array of a plan, and how much work fits in its memory at once."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from splitcl.errors import CapacityError
+from splitcl.planning.plan import Merge, Plan
+from splitcl.planning.windows import WINDOW_ALIGNMENT, Touch, carried_size
+
+_FROM_ZERO = 1 << 62  # an alignment that rounds every window's start down to byte 0
+
+
+class Mode(enum.Enum):
+    IN_PLACE = "the host's own memory"
+    STREAMED = "a window for each chunk"
+    HELD = "one window for the whole launch"
+    RESIDENT = "a window that outlives the launch"
+
+
+class Room(NamedTuple):
+    """What a device can hold."""
+
+    name: str
+    largest_buffer: int
+    budget: int
+    shifts_pointers: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """One plan on one device."""
+
+    plan: Plan
+    room: Room
+    modes: tuple[Mode, ...]
+
+    @cached_property
+    def alignments(self) -> tuple[int, ...]:
+        """What each array's windows start on a multiple of."""
+        return tuple(
+            max(WINDOW_ALIGNMENT, array.alignment)
+            if array.shifted and self.room.shifts_pointers
+            else _FROM_ZERO
+            for array in self.plan.arrays
+        )
+
+    def sizes(self, touches: tuple[Touch, ...], mode: Mode) -> list[int]:
+        """The sizes of the buffers that hold the windows of the arrays in one mode."""
+        return [
+            used.stop - used.base(alignment) if used.stop else 0
+            for used, alignment, own in zip(touches, self.alignments, self.modes, strict=True)
+            if own is mode
+        ]
+
+    @cached_property
+    def spare(self) -> int:
+        """The budget that held arrays leave."""
+        return self.room.budget - sum(self.sizes(self.plan.whole, Mode.HELD))
+
+    @cached_property
+    def resident_allowance(self) -> int:
+        return self.spare * 3 // 4 if Mode.STREAMED in self.modes else self.spare
+
+    @cached_property
+    def shortfall(self) -> str | None:
+        """Why the device cannot run even one granule, judged at the start, the middle and the end."""
+        plan = self.plan
+        last = (plan.length - 1) // plan.granule * plan.granule
+        starts = {plan.start + at for at in (0, last // 2 // plan.granule * plan.granule, last)}
+        return next(
+            filter(None, (self._problem(at, min(at + plan.granule, plan.stop)) for at in starts)), None
+        )
+
+    def _problem(self, start: int, stop: int) -> str | None:
+        total = 0
+        for position, (array, mode) in enumerate(zip(self.plan.arrays, self.modes, strict=True)):
+            used = (self.plan.whole if mode is Mode.HELD else self.plan.touches(start, stop))[position]
+            size = used.stop - used.base(self.alignments[position])
+            if size > self.room.largest_buffer:
+                cause = f" ({array.note})" if array.note else ""
+                return (
+                    f"{self.room.name} must hold {size:,} bytes of '{array.name}' at once{cause}, and its "
+                    f"largest buffer has {self.room.largest_buffer:,}"
+                )
+            total += 0 if mode is Mode.IN_PLACE else size
+        if total > self.room.budget:
+            names = [
+                a.name
+                for a, mode in zip(self.plan.arrays, self.modes, strict=True)
+                if mode is not Mode.IN_PLACE
+            ]
+            return (
+                f"{self.room.name} must hold {total:,} bytes of {', '.join(map(repr, names))} at once, and has "
+                f"room for {self.room.budget:,}"
+            )
+        return None
+
+    def fit(self, start: int, stop: int, free: int, depth: int) -> int:
+        """Where a chunk from ``start`` must end for ``depth`` like it to fit in ``free`` bytes; or else one."""
+        return self._shorten(start, stop, (Mode.STREAMED, Mode.IN_PLACE), free // depth, free)
+
+    def segments(self, start: int, stop: int) -> list[tuple[int, int]]:
+        """Cut a device's share into runs whose resident windows fit. The same share gives the same cuts."""
+        cuts = []
+        while start < stop:
+            end = self._shorten(start, stop, (Mode.RESIDENT,), self.resident_allowance, self.spare)
+            cuts.append((start, end))
+            start = end
+        return cuts
+
+    def _shorten(self, start: int, stop: int, modes: tuple[Mode, ...], wish: int, limit: int) -> int:
+        """Halve a run until its windows fit ``wish``; or fit ``limit``, once halving stops helping."""
+        granule = self.plan.granule
+        measure = self._measure(start, modes)
+        total, allowed = measure(stop)
+        while total > wish or not allowed:
+            half = start + -(-(stop - start) // (2 * granule)) * granule
+            smaller = measure(half) if half < stop else (total, allowed)
+            if allowed and total <= limit and smaller[0] > 0.9 * total:
+                break
+            if half >= stop:
+                raise CapacityError(
+                    f"{self.plan.kernel}: "
+                    + (self._problem(start, stop) or f"{self.room.name} has no room for {total:,} more bytes")
+                )
+            stop, (total, allowed) = half, smaller
+        return stop
+
+    def _measure(self, start: int, modes: tuple[Mode, ...]) -> Callable[[int], tuple[int, bool]]:
+        def measure(stop: int) -> tuple[int, bool]:
+            touches = self.plan.touches(start, stop)
+            sizes = [self.sizes(touches, mode) for mode in modes]
+            return sum(sizes[0]), all(size <= self.room.largest_buffer for group in sizes for size in group)
+
+        return measure
+
+    def traffic(self, mode: Mode) -> list[tuple[int, int]]:
+        """Bytes in and out for each array in one mode, were this device to run everything."""
+        return [moved for moved, own in zip(self.plan.traffic, self.modes, strict=True) if own is mode]
+
+    @cached_property
+    def halo(self) -> int:
+        """The streamed bytes that a chunk needs however small it is."""
+        plan = self.plan
+        start = plan.start + plan.length // 2 // plan.granule * plan.granule
+        touches = plan.touches(start, min(start + plan.granule, plan.stop))
+        one = sum(
+            carried_size(t.send) for t, mode in zip(touches, self.modes, strict=True) if mode is Mode.STREAMED
+        )
+        return max(
+            0, one - sum(sent for sent, _ in self.traffic(Mode.STREAMED)) * plan.granule // plan.length
+        )
+
+
+@lru_cache(maxsize=128)
+def lay_out(
+    plan: Plan, room: Room, in_place: tuple[bool, ...], resident: tuple[bool, ...], alone: bool
+) -> Layout:
+    """Choose each array's mode. Shared arrays are held if they fit, and streamed again and again if not."""
+
+    def modes(hold_shared: bool) -> tuple[Mode, ...]:
+        chosen = []
+        for array, direct, stays in zip(plan.arrays, in_place, resident, strict=True):
+            if direct and (alone or array.merge is not Merge.ACCUMULATE):
+                chosen.append(Mode.IN_PLACE)
+            elif stays:
+                chosen.append(Mode.RESIDENT)
+            else:
+                chosen.append(
+                    Mode.HELD if array.deferred or (array.shared and hold_shared) else Mode.STREAMED
+                )
+        return tuple(chosen)
+
+    layout = Layout(plan, room, modes(hold_shared=True))
+    cramped = layout.shortfall or (layout.spare < room.budget // 16 and Mode.STREAMED in layout.modes)
+    return Layout(plan, room, modes(hold_shared=False)) if cramped else layout

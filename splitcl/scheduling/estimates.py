@@ -1,0 +1,81 @@
+"""Guesses at a device's speed, and the chunk sizes that suit it. Measurements replace the guesses."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from splitcl.scheduling.schedule import Pace
+
+#: What it costs to run lanes as tasks on several threads.
+TEAM_SECONDS = 6e-4
+
+#: Bytes a second at which the host takes a snapshot and merges a result.
+MERGE_RATE = 3e9
+
+_OPERATIONS = {"cpu": 4e9, "simulator": 1e6}  # a second, for each compute unit
+_GPU_OPERATIONS = 1e11
+_GPU_WAVE = 2048  # work-items that one compute unit of a GPU runs at once
+_PIECE = 8 << 20  # of one array: the size that staged fastest, as it stays in the last-level cache
+_SMALLEST_TRANSFER = 2 << 20
+_LARGEST_CHUNK = 1 << 31  # work-items; some drivers count work-groups in 32 bits
+
+
+class Load(NamedTuple):
+    """One launch as one device would see it, were it to run everything."""
+
+    kind: str
+    compute_units: int
+    length: int  # along the split dimension
+    items_across: int
+    group_items: int
+    cost: float  # operations for each work-item
+    touched: int  # bytes that the kernel reads and writes
+    streams: tuple[tuple[int, int], ...]  # bytes in and out for each array that moves chunk by chunk
+    halo: int  # streamed bytes that every chunk needs, however small
+    held: int  # bytes that move once, whatever the device's share
+    merged: int = 0  # bytes that the host must compare or combine for it, if it does not run alone
+
+    @property
+    def on_host(self) -> bool:
+        return self.kind in _OPERATIONS
+
+    @property
+    def moved(self) -> int:
+        return sum(sent + fetched for sent, fetched in self.streams)
+
+    @property
+    def link(self) -> float:
+        """Bytes a second to and from the device."""
+        return 1e10 if self.on_host else 5e10
+
+    @property
+    def latency(self) -> float:
+        """Seconds that any share takes."""
+        return (2e-4 if self.moved or self.held else 4e-5) + self.held / self.link
+
+    @property
+    def guessed_rate(self) -> float:
+        speed = _OPERATIONS.get(self.kind, _GPU_OPERATIONS) * self.compute_units
+        bandwidth = (5e9 if self.on_host else 1.5e10) * self.compute_units
+        operations = self.length * self.items_across * max(self.cost, 1)
+        return self.length / max(operations / speed, self.touched / bandwidth, self.moved / self.link)
+
+
+def pace(load: Load, rate: float | None, slot_bytes: int, *, yields_cores: bool) -> Pace:
+    """Chunk sizes for a device. A CPU that also stages for a GPU ``yields_cores`` between short chunks."""
+    if load.on_host:
+        items = max(load.compute_units * load.group_items, 5e-5 * load.guessed_rate * load.items_across)
+    else:  # the costlier the arithmetic is beside the transfers, the more it matters to fill the GPU
+        intensity = load.cost * load.length * load.items_across / max(load.moved, 1)
+        items = load.compute_units * _GPU_WAVE * min(4, intensity / 200)
+    least = items / load.items_across
+    most = _LARGEST_CHUNK / load.items_across
+    if load.moved:
+        step = load.length / max(
+            map(sum, zip(*load.streams, strict=True))
+        )  # for a byte in the busier direction
+        least = max(least, _SMALLEST_TRANSFER * step, 4 * load.halo * step)
+        filling = min(0.97 * slot_bytes * step, _PIECE * load.length / max(map(max, load.streams)))
+        most = min(most, max(least, min(filling, load.length / 6)))
+    seconds = 2e-3 if yields_cores else 0.2
+    return Pace(rate or load.guessed_rate, rate is not None, max(1, int(least)), max(1, int(most)), seconds)
