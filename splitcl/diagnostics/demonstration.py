@@ -78,6 +78,8 @@ def demo(devices: DeviceSpec = None) -> Demo:
     equal = [1.0] * len(chosen)
     launch(equal)  # builds the kernel
     speeds = [device.items / max(device.finished, 1e-9) for device in launch(equal).devices]
-    report = launch([round(max(speed / max(speeds), _LEAST_SHARE), 2) for speed in speeds])
+    shares = [round(max(speed / max(speeds), _LEAST_SHARE), 2) for speed in speeds]
+    launch(shares)  # a driver may compile again for new ranges
+    report = launch(shares)
     error = np.abs(height - np.exp(-_DECAY * t) * np.sin(t)).max()
     return Demo(report, float(error), notes)

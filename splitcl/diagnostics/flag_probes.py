@@ -21,6 +21,8 @@ __kernel void probe(__global const uint4 *in, __global uint4 *out, ulong first_i
     out[first_out + get_global_id(0)] = in[first_in + get_global_id(0)] + 1;
 }"""
 ITEM = 16  # bytes
+_NUMPY_OFFSET = 16  # a large NumPy array starts this many bytes into a page
+_HEAP_BYTES = 32 << 20  # up to this size, malloc may hand out memory that is resident already
 
 NO_FLAG = "no flag"
 PLACEMENTS = (NO_FLAG, "USE_HOST_PTR", "ALLOC_HOST_PTR", "COPY_HOST_PTR")
@@ -29,13 +31,13 @@ ACCESSES = ("READ_WRITE", "READ_ONLY", "WRITE_ONLY")
 
 @dataclass(frozen=True)
 class Placement:
-    """One buffer, made with one flag.
+    """One buffer, made with one flag. Where the flag takes an array, that is page-aligned.
 
     Attributes
     ----------
     host_bytes_created, host_bytes_used : int or None
         How much the process's resident memory had grown after creation, and after a kernel had used the
-        buffer. None where the system does not say.
+        buffer. None where the system does not say, and for a small buffer.
     first_use_rate, reuse_rate : float
         A kernel that reads and writes the whole buffer. The first use includes what the driver put off.
     map_seconds, unmap_seconds : float
@@ -59,7 +61,11 @@ class Placement:
 
 @dataclass(frozen=True)
 class Access:
-    """A kernel from one ``USE_HOST_PTR`` buffer to another, with the flag on the one that it suits."""
+    """A kernel from one ``USE_HOST_PTR`` buffer to another, with the flag on the one that it suits.
+
+    The arrays are aligned only as NumPy's are, and the first use includes creating the buffers: that is where
+    Intel's runtime copies a ``READ_ONLY`` one.
+    """
 
     flag: str
     first_use_rate: float
@@ -80,17 +86,16 @@ def measure_placements(bench: Bench, nbytes: int) -> list[Placement]:
 
 def measure_accesses(bench: Bench, nbytes: int) -> list[Access]:
     """Try each flag that says what kernels may do. They take turns, so that other load hits all alike."""
-    source, target = _filled(nbytes), _filled(nbytes)
+    source, target = (_filled(nbytes + _NUMPY_OFFSET)[_NUMPY_OFFSET:] for _ in range(2))
     times: dict[str, list[tuple[float, float]]] = {flag: [] for flag in ACCESSES}
     for flag in ACCESSES * 3:
         reading = bits("USE_HOST_PTR") | bits(flag if flag == "READ_ONLY" else "READ_WRITE")
         writing = bits("USE_HOST_PTR") | bits(flag if flag == "WRITE_ONLY" else "READ_WRITE")
-        pair = (
-            cl.Buffer(bench.context, reading, hostbuf=source),
-            cl.Buffer(bench.context, writing, hostbuf=target),
-        )
+        start = time.perf_counter()
+        pair = [cl.Buffer(bench.context, f, hostbuf=a) for f, a in ((reading, source), (writing, target))]
         run = partial(bench.run, nbytes // ITEM, *pair, 0, 0)
-        times[flag].append((seconds(run), best_seconds(run)))
+        run()
+        times[flag].append((time.perf_counter() - start, best_seconds(run)))
         for buffer in pair:
             buffer.release()
     return [
@@ -108,7 +113,8 @@ def mapped(bench: Bench, buffer: cl.Buffer, flags: int, nbytes: int) -> tuple[By
 
 def _placement(bench: Bench, flag: str, nbytes: int, held: list[cl.Buffer]) -> Placement:
     host = _filled(nbytes) if flag in ("USE_HOST_PTR", "COPY_HOST_PTR") else None
-    before, start = _resident(), time.perf_counter()
+    before = _resident() if nbytes > _HEAP_BYTES else None
+    start = time.perf_counter()
     buffer = cl.Buffer(bench.context, bits(flag), nbytes, hostbuf=host)
     create_seconds, created = time.perf_counter() - start, _growth(before)
     held.append(buffer)

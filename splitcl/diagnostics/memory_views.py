@@ -33,7 +33,7 @@ def device_document(memory: DeviceMemory) -> Document:
         Heading(memory.device),
         _placement_table(memory),
         *findings.conclude_placements(memory.placements, memory.buffer_bytes),
-        Table(["with USE_HOST_PTR", "first use, GB/s", "reuse, GB/s"], accesses),
+        Table(["USE_HOST_PTR on a NumPy array", "creation and first use, GB/s", "reuse, GB/s"], accesses),
         *findings.conclude_accesses(memory.accesses, memory.trials),
         _transfer_table(memory),
         *findings.conclude_transfers(memory.transfers),

@@ -28,9 +28,10 @@ def figure(report: Report, title: str) -> Figure:
     for y, row in enumerate(rows):
         if isinstance(row, Track):
             bars = [(span.start * scale, (span.stop - span.start) * scale) for span, _ in row.bars]
-            edge = 0.6 if len(bars) < 100 else 0  # edges would hide narrow bars
             colour = COLOURS[row.phase]
-            axes.broken_barh(bars, (y - 0.4, 0.8), facecolor=colour, edgecolor="white", linewidth=edge)
+            # A white edge parts neighbours, but would hide a narrow bar.
+            edges = ["white" if width > length * scale / 300 else colour for _, width in bars]
+            axes.broken_barh(bars, (y - 0.4, 0.8), facecolor=colour, edgecolor=edges, linewidth=0.5)
         else:
             style = {"facecolor": "white", "edgecolor": "none", "pad": 1}
             axes.text(0, y + 0.1, literal(row), va="center", weight="bold", fontsize=9, bbox=style)
