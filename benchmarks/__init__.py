@@ -1,0 +1,1 @@
+"""The benchmark suite. ``python -m benchmarks --help`` lists its sections and options."""

@@ -1,0 +1,72 @@
+"""What a measurement leaves behind, and how its numbers are written."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+#: splitcl with default settings; splitcl used another way; a rival; a figure shown for scale only.
+Role = Literal["splitcl", "variant", "peer", "reference"]
+Status = Literal["ok", "dropped", "skipped", "failed"]
+
+
+@dataclass
+class Row:
+    """One contender on one case at one size. ``low`` and ``high`` are the quartiles around ``median``.
+
+    The median of a dropped contender is an estimate from a smaller size.
+    """
+
+    section: str
+    case: str
+    size: int
+    contender: str
+    role: Role = "splitcl"
+    status: Status = "ok"
+    unit: str = "s"
+    median: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    samples: int = 0
+    first: float | None = None
+    nbytes: int = 0
+    note: str = ""
+
+    @property
+    def key(self) -> tuple[str, str, int, str]:
+        return self.section, self.case, self.size, self.contender
+
+    @property
+    def gigabytes_per_second(self) -> float:
+        return self.nbytes / self.median / 1e9
+
+    def summarise(self, samples: Sequence[float]) -> None:
+        """Fill in the median and the spread."""
+        self.samples = len(samples)
+        self.low, self.median, self.high = (
+            statistics.quantiles(samples, method="inclusive") if len(samples) > 1 else [samples[0]] * 3
+        )
+
+    def figure(self) -> str:
+        """The median with its unit, or why there is none."""
+        if self.status == "ok":
+            return quantity(self.median, self.unit)
+        return f"~{quantity(self.median)} (dropped)" if self.status == "dropped" else self.status
+
+
+def quantity(value: float, unit: str = "s") -> str:
+    """A number to three digits with its unit, with a prefix for short times."""
+    if unit == "s" and value < 0.9995:
+        value, unit = (value * 1e3, "ms") if value >= 0.9995e-3 else (value * 1e6, "us")
+    return f"{value:.{0 if value >= 999.5 else 3}{'f' if value >= 999.5 else 'g'}} {unit}".strip()
+
+
+def size_label(size: int) -> str:
+    """A size as a power of ten or of two, if it is one."""
+    for base in (10, 2):
+        if size >= 1000 and base ** (power := round(math.log(size, base))) == size:
+            return f"{base}^{power}"
+    return f"{size:,}" if size else ""
