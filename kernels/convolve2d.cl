@@ -63,16 +63,24 @@ static inline V(REAL) pixels(__global const REAL *image, long height, long width
     return LOAD(lanes);
 }
 
+#define UNROLLED _Pragma("unroll")
+// Unrolling by ROWS turns the sliding of the window into a renaming of registers. A CPU renames by itself.
+#if SPLITCL_CPU
+#define BY_ROWS
+#else
+#define BY_ROWS _Pragma("unroll 8")
+#endif
+
 // FETCH(row, column) reads the image. The loop is a macro so that the interior's copy has no checks.
-#define ACCUMULATE(FETCH)                                                                  \
+#define ACCUMULATE(FETCH, UNROLLING)                                                       \
     for (int j = 0; j < filter_width; j++) {                                               \
         V(REAL) window[ROWS];                                                              \
-        _Pragma("unroll") for (int r = 1; r < ROWS; r++) window[r] = FETCH(r - 1, j);      \
-        _Pragma("unroll 8") for (int i = 0; i < filter_height; i++) {                      \
-            const REAL weight = weights[(filter_height - i) * filter_width - 1 - j];       \
-            _Pragma("unroll") for (int r = 1; r < ROWS; r++) window[r - 1] = window[r];    \
+        UNROLLED for (int r = 1; r < ROWS; r++) window[r] = FETCH(r - 1, j);               \
+        UNROLLING for (int i = 0; i < filter_height; i++) {                                \
+            const REAL weight = weights[(long)(filter_height - i) * filter_width - 1 - j]; \
+            UNROLLED for (int r = 1; r < ROWS; r++) window[r - 1] = window[r];             \
             window[ROWS - 1] = FETCH(i + ROWS - 1, j);                                     \
-            _Pragma("unroll") for (int r = 0; r < ROWS; r++) sums[r] += weight * window[r]; \
+            UNROLLED for (int r = 0; r < ROWS; r++) sums[r] += weight * window[r];         \
         }                                                                                  \
     }
 #define INTERIOR(row, column) LOAD(image + (y + top + (row)) * width + x + left + (column))
@@ -92,9 +100,9 @@ __kernel void convolve2d(long height, long width, __global const REAL *image,
     for (int r = 0; r < ROWS; r++) sums[r] = 0;
     if (y + top >= 0 && y + top + filter_height + ROWS - 1 <= height &&
         x + left >= 0 && x + left + filter_width + WIDTH - 1 <= width) {
-        ACCUMULATE(INTERIOR)
+        ACCUMULATE(INTERIOR, BY_ROWS)
     } else {
-        ACCUMULATE(ANYWHERE)
+        ACCUMULATE(ANYWHERE, _Pragma("unroll 1"))
     }
 
 #pragma unroll

@@ -61,14 +61,14 @@ static inline int exact_slot(REAL value, int guess, int bins, __global const REA
 }
 
 // Returns the guessed slots, each with its bits flipped where it is in doubt.
-#define GUESS(name, T, I, to_T, to_I)                                              \
+#define GUESS(name, T, I, to_T, to_I)                                               \
     static inline I name(T value, REAL lowest, REAL scale, REAL margin, int bins) { \
-        T at = (value - lowest) * scale;                                           \
-        at = at > -0.5f ? at : (T)(-0.5f);                                         \
-        at = at < bins + 0.5f ? at : (T)(bins + 0.5f);                             \
-        const I slot = to_I(at + 1);                                               \
-        const T above = at - to_T(slot - 1);                                       \
-        return to_I(above > margin && above < 1 - margin) != 0 ? slot : ~slot;     \
+        T at = (value - lowest) * scale;                                            \
+        at = at > -0.5f ? at : (T)(-0.5f);                                          \
+        at = at < bins + 0.5f ? at : (T)(bins + 0.5f);                              \
+        const I slot = to_I(at + 1);                                                \
+        const T above = at - to_T(slot - 1);                                        \
+        return to_I(above > margin && above < 1 - margin) != 0 ? slot : ~slot;      \
     }
 GUESS(guess, REAL, int, (REAL), (int))
 #if SPLITCL_CPU
@@ -121,7 +121,6 @@ __kernel void histogram(long n, __global const VALUE *values, int bins, __global
     } else
 #endif
     {
-#pragma unroll 4
         for (long i = first + item; i < min(first + BLOCK, n); i += items) {
             const REAL value = values[i];
             const int guessed = guess(value, lowest, scale, margin, bins);

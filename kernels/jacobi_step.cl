@@ -57,14 +57,22 @@ __kernel void jacobi_step(long height, long width, __global const REAL *restrict
     for (long i = first + (width - first % width) % width; i < end; i += width) out[i] = grid[i];
     for (long i = first + width - 1 - first % width; i < end; i += width) out[i] = grid[i];
 #else
+    // Away from the first and last rows no load is conditional, so that several can be in flight.
     const long stride = GROUP % width;
     long column = (first + get_local_id(0)) % width;
+    if (first >= width && first + BLOCK <= n - width) {
 #pragma unroll 4
-    for (int step = 0; step < BLOCK; step += GROUP) {
-        const long i = first + step + get_local_id(0);
-        const bool inner = column > 0 && column < width - 1;
-        if (i < n) out[i] = inner && i >= width && i < n - width ? MEAN_AROUND(ONE, grid + i) : grid[i];
-        column += column + stride < width ? stride : stride - width;
+        for (int step = 0; step < BLOCK; step += GROUP) {
+            const long i = first + step + get_local_id(0);
+            const REAL own = grid[i], mean = MEAN_AROUND(ONE, grid + i);
+            out[i] = column > 0 && column < width - 1 ? mean : own;
+            column += column + stride < width ? stride : stride - width;
+        }
+    } else {
+        for (long i = first + get_local_id(0); i < min(first + BLOCK, n); i += GROUP) {
+            const bool inner = i >= width && i < n - width && i % width > 0 && i % width < width - 1;
+            out[i] = inner ? MEAN_AROUND(ONE, grid + i) : grid[i];
+        }
     }
 #endif
 }

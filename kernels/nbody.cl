@@ -54,18 +54,17 @@ __kernel void nbody(long n, __global const REAL *positions, __global const REAL 
 #define BODY(j) (JOIN(REAL, 4))(positions[3 * (j)], positions[3 * (j) + 1], positions[3 * (j) + 2], masses[j])
     // Summing GROUP bodies at a time keeps the rounding error small.
     for (long first = 0; first < n; first += GROUP) {
-        const int count = min((long)GROUP, n - first);
-#if !SPLITCL_CPU
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (item < count) tile[item] = BODY(first + item);
-        barrier(CLK_LOCAL_MEM_FENCE);
-#endif
         V(REAL) px = 0, py = 0, pz = 0;
-#pragma unroll 8
-        for (int j = 0; j < count; j++) {
 #if SPLITCL_CPU
-            const JOIN(REAL, 4) other = BODY(first + j);
+        for (long j = first; j < min(first + GROUP, n); j++) {
+            const JOIN(REAL, 4) other = BODY(j);
 #else
+        // The last tile is filled up with bodies of no mass.
+        barrier(CLK_LOCAL_MEM_FENCE);
+        tile[item] = first + item < n ? BODY(first + item) : (JOIN(REAL, 4))(0);
+        barrier(CLK_LOCAL_MEM_FENCE);
+#pragma unroll 8
+        for (int j = 0; j < GROUP; j++) {
             const JOIN(REAL, 4) other = tile[j];
 #endif
             const V(REAL) dx = other.x - x, dy = other.y - y, dz = other.z - z;

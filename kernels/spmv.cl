@@ -28,15 +28,15 @@ __kernel void spmv(long rows, long columns, __global const REAL *data, __global 
     const long lowest = indptr[first], highest = indptr[end];
     bool sound = true;
 
-#define SUM_ROW(sum, row, lane, lanes)                                       \
-    {                                                                        \
-        const long start = indptr[row], stop = indptr[(row) + 1];            \
-        sound &= start <= stop;                                              \
+#define SUM_ROW(sum, row, lane, lanes)                                                     \
+    {                                                                                      \
+        const long start = indptr[row], stop = indptr[(row) + 1];                          \
+        sound &= start <= stop;                                                            \
         for (long k = max(start, lowest) + (lane); k < min(stop, highest); k += (lanes)) { \
-            const ulong column = indices[k];                                 \
-            if (column < columns) sum += data[k] * x[column];                \
-            else sound = false;                                              \
-        }                                                                    \
+            const ulong column = indices[k];                                               \
+            if (column < columns) sum += data[k] * x[column];                              \
+            else sound = false;                                                            \
+        }                                                                                  \
     }
 
 #if SPLITCL_CPU

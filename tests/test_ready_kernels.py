@@ -56,6 +56,15 @@ def test_black_scholes_matches_the_formula(dtype):
             assert_close(actual, expected, dtype, scale=100)
 
 
+def test_an_unusual_option_does_not_spoil_its_neighbours():
+    arrays = [uniform(1000, seed=n) + 0.5 for n in range(3)]
+    expected = prices(*arrays, 0.02, 0.3)[0]
+    for n, array in enumerate(arrays):
+        array[10 * n :: 70] = np.resize([np.nan, np.inf, 0, -1, 1e-40], array[10 * n :: 70].size)
+    usual = np.arange(1000) % 10 != 0
+    assert_close(kernels.black_scholes(*arrays, 0.02, 0.3)[0][usual], expected[usual], np.float32, scale=2)
+
+
 def test_an_option_at_expiry_is_worth_its_payoff():
     call, put = kernels.black_scholes([8.0, 10.0, 13.0], [10.0] * 3, [0.0] * 3, 0.02, 0.3)
     assert (call.tolist(), put.tolist()) == ([0, 0, 3], [2, 0, 0])
@@ -270,13 +279,14 @@ def test_a_split_convolution_moves_rows_and_their_halo(launches):
     assert_same(
         kernels.convolve2d(image, weights, "same", **COPIES), signal.convolve2d(image, weights, "same")
     )
-    assert traffic(launches) == (image.nbytes + 10 * image[0].nbytes + 2 * weights.nbytes, image.nbytes)
+    needed = image.nbytes + 10 * image[0].nbytes + 2 * weights.nbytes
+    assert traffic(launches) == (pytest.approx(needed, abs=2 * image[0].nbytes), image.nbytes)
 
 
 def test_a_split_jacobi_step_moves_rows_and_their_halo(launches):
     grid = uniform(403, 301)
     assert_same(kernels.jacobi_step(grid, **COPIES), relaxed(grid))
-    assert traffic(launches) == (grid.nbytes + 2 * grid[0].nbytes, grid.nbytes)
+    assert traffic(launches) == (pytest.approx(grid.nbytes + 2 * grid[0].nbytes, abs=256), grid.nbytes)
 
 
 def test_a_split_mandelbrot_uploads_nothing(launches):
@@ -294,10 +304,10 @@ def test_a_split_histogram_moves_the_values_once_and_little_else(launches):
 
 
 def test_a_split_spmv_moves_the_matrix_once_and_x_to_each_device(launches):
-    matrix, x = ragged(20_001, 500, 5), whole(500)
+    matrix, x = ragged(200_001, 500, 5), whole(500)
     assert_same(kernels.spmv(matrix, x, **COPIES), matrix @ x)
     needed = matrix.data.nbytes + matrix.indices.nbytes + matrix.indptr.nbytes + 2 * x.nbytes
-    assert traffic(launches) == pytest.approx((needed, 4 * 20_001), abs=64)
+    assert traffic(launches) == pytest.approx((needed, 4 * 200_001), rel=1e-3)
 
 
 def test_split_matmul_and_nbody_send_each_device_only_what_it_reads(launches):

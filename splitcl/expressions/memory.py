@@ -19,52 +19,56 @@ def loader(name: str, kind: ArrayKind) -> str:
     """Return a function that loads what the result's elements from ``i`` on need of an array."""
     held = register(kind.dtype)
     numbers = "".join(f", long {number}" for number in run_parameters(kind))
-
-    def one(index: str) -> str:
-        return f"vload_half({index}, p)" if kind.dtype == HALF else f"p[{index}]"
-
-    def vector(index: str) -> str:
-        if kind.dtype == HALF:
-            return f"V(vload_half)(0, p + {index})"
-        return f"CONVERT({held}, LOAD(p + {index}))"
-
-    here = _index("i", kind.runs)
-    shortcuts = f"if (i + WIDTH <= n) return {vector(here)};"
-    if kind.runs:
-        # Each shortcut saves divisions: within a row, around a short row, and on one value.
-        period, extent = run_parameters(kind)[-2:]
-        row = f"({_index('i', kind.runs - 1)}) * {extent}" if kind.runs > 1 else "0"
-        shortcuts = f"""if ({period} == 1) {{
-        if (i % {extent} + WIDTH <= {extent}) return {vector(f"{row} + i % {extent}")};
-        if ({int(kind.runs == 1)}) {{
-            long at = i % {extent};
-            for (int lane = 0; lane < WIDTH; lane++, at = at + 1 < {extent} ? at + 1 : 0)
-                lanes[lane] = {one("at")};
-            return LOAD(lanes);
-        }}
-    }} else if (i % {period} + WIDTH <= {period}) {{
-        return (V({held}))({one(here)});
-    }}"""
+    own, later = (_element(kind.dtype, _index(i, kind.runs)) for i in ("i", "(i + lane)"))
     return f"""
 INLINE V({held}) {name}(long i, long n, __global const {STORAGE[kind.dtype]} *p{numbers}) {{
 #if WIDTH > 1
     {held} lanes[WIDTH];
-    {shortcuts}
+    {_shortcuts(kind, own)}
 #pragma unroll 1
-    for (int lane = 0; lane < WIDTH; lane++)
-        lanes[lane] = {one(_index("min(i + lane, n - 1)", kind.runs))};
+    for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = i + lane < n ? {later} : lanes[0];
     return LOAD(lanes);
 #else
-    return {one(here)};
+    return {own};
 #endif
 }}"""
 
 
+def _shortcuts(kind: ArrayKind, own: str) -> str:
+    """Return the ways to fill a vector that need no division for each lane."""
+    if not kind.runs:
+        return f"if (i + WIDTH <= n) return {_vector(kind.dtype, 'i')};"
+    period, extent = run_parameters(kind)[-2:]
+    row = f"{_index('i', kind.runs - 1)} * {extent} + " if kind.runs > 1 else ""
+    around_the_row = f"""
+        for (int lane = 0; lane < WIDTH; lane++, at = at + 1 < {extent} ? at + 1 : 0)
+            lanes[lane] = {_element(kind.dtype, "at")};
+        return LOAD(lanes);"""
+    return f"""if ({period} == 1) {{
+        long at = i % {extent};
+        if (at + WIDTH <= {extent}) return {_vector(kind.dtype, f"{row}at")};{"" if row else around_the_row}
+    }} else if (i % {period} + WIDTH <= {period}) {{
+        return (V({register(kind.dtype)}))({own});
+    }}"""
+
+
+def _element(dtype: DType, index: str) -> str:
+    return f"vload_half({index}, p)" if dtype == HALF else f"p[{index}]"
+
+
+def _vector(dtype: DType, index: str) -> str:
+    if dtype == HALF:
+        return f"V(vload_half)(0, p + {index})"
+    return f"CONVERT({register(dtype)}, LOAD(p + {index}))"
+
+
 def _index(i: str, runs: int) -> str:
-    index = i
-    for run in range(runs):
-        along = f"{i} / period{run} % extent{run}"
-        index = f"({index}) * extent{run} + {along}" if run else along
+    if not runs:
+        return i
+    # A run that starts at the first axis never wraps around, which saves a division.
+    index = f"(period0 * extent0 == n ? {i} / period0 : {i} / period0 % extent0)"
+    for run in range(1, runs):
+        index = f"({index} * extent{run} + {i} / period{run} % extent{run})"
     return index
 
 
@@ -77,12 +81,13 @@ def storer(dtype: DType) -> str:
         vector, one = f"STORE(CONVERT({stored}, v), p + i)", "p[i + lane] = lanes[lane]"
     return f"""
 #define RESULT {stored}
+#define HELD {held}
 
-INLINE void store(V({held}) v, __global RESULT *p, long i, long n) {{
+INLINE void store(V(HELD) v, __global RESULT *p, long i, long n) {{
     if (WIDTH == 1 || i + WIDTH <= n) {{
         {vector};
     }} else {{
-        {held} lanes[WIDTH];
+        HELD lanes[WIDTH];
         STORE(v, lanes);
         for (int lane = 0; lane < WIDTH; lane++)
             if (i + lane < n) {one};

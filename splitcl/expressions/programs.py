@@ -18,7 +18,8 @@ from splitcl.kernel import Kernel, LaunchOptions
 #: Work-items in a work-group.
 GROUP = 256
 
-_OPTIONS = "-cl-fp32-correctly-rounded-divide-sqrt"
+# Generated code may compare an integer with itself, and PoCL prints its warnings to the terminal.
+_OPTIONS = "-w -cl-fp32-correctly-rounded-divide-sqrt"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Program:
 
     def run(self, bound: Bound, layout: Layout, size: int, result: Any, options: LaunchOptions) -> None:
         """Compute ``size`` elements, and leave what the template makes of them in ``result``."""
-        arguments = [size, result, *layout.arguments]
+        arguments: list[Any] = [size, result, *layout.arguments]
         arguments += [scalar(bound.values[scalar.position]) for scalar in self.lowered.scalars]
         if not size:
             return

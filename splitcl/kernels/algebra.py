@@ -24,6 +24,9 @@ from splitcl.kernels.sources import groups, load
 
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
+#: Up to this size a sparse matrix goes to each device whole: planning its ranges would cost more.
+_FEW_ENTRIES = 2**19
+
 
 def saxpy(a: float, x: Operand, y: Data, **options: Unpack[LaunchOptions]) -> Data:
     """Add ``a * x`` to ``y`` in place, as BLAS does.
@@ -114,7 +117,9 @@ def spmv(matrix: Any, x: Operand, *, out: Data | None = None, **options: Unpack[
         return int(bounds[start // group]), int(bounds[groups(stop, group)])
 
     malformed = np.zeros(1, np.int32)
-    kernel = load("spmv", dtype, INDEX=index, LANES=lanes).with_access({"data": entries, "indices": entries})
+    kernel = load("spmv", dtype, INDEX=index, LANES=lanes)
+    if data.size > _FEW_ENTRIES:
+        kernel = kernel.with_access({"data": entries, "indices": entries})
     kernel(
         *(rows, x.size, apart(cast(data, dtype), out), cast(indices, index), cast(indptr, index)),
         *(apart(cast(x, dtype), out), out, malformed),

@@ -94,5 +94,6 @@ def result(function: str, out: Any, shape: Shape, dtype: DType, *operands: Data,
 def apart(data: Data, out: Data) -> Data:
     """Return ``data``, or a copy if ``out`` may overwrite it while other work-items still read it."""
     if isinstance(data, Array) or isinstance(out, Array):
-        return np.asarray(data) if data is out else data
+        shared = isinstance(data, Array) and isinstance(out, Array) and data.storage is out.storage
+        return np.asarray(data) if shared else data
     return data.copy() if np.may_share_memory(data, out) else data

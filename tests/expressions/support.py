@@ -74,7 +74,9 @@ def variant(request, monkeypatch):
     create = Kernel.__init__
 
     def with_default_macros(kernel, source, *args, **keywords):
-        create(kernel, source.replace("SPLITCL_", "DEFAULT_"), *args, **keywords)
+        if isinstance(source, str):
+            source = source.replace("SPLITCL_", "DEFAULT_")
+        create(kernel, source, *args, **keywords)
 
     def forget_kernels():
         for cache in (sources.load, elementwise._program, reductions._program):
