@@ -21,6 +21,7 @@ __kernel void probe(__global const uint4 *in, __global uint4 *out, ulong first_i
     out[first_out + get_global_id(0)] = in[first_in + get_global_id(0)] + 1;
 }"""
 ITEM = 16  # bytes
+_ROUNDS = 15
 _NUMPY_OFFSET = 16  # a large NumPy array starts this many bytes into a page
 _HEAP_BYTES = 32 << 20  # up to this size, malloc may hand out memory that is resident already
 
@@ -80,8 +81,11 @@ def bits(flag: str) -> int:
 def measure_placements(bench: Bench, nbytes: int) -> list[Placement]:
     """Try each flag that says where a buffer lives."""
     _warm_up(bench, nbytes)
-    held: list[cl.Buffer] = []  # a driver may free late, which would upset the next count of host memory
-    return [_placement(bench, flag, nbytes, held) for flag in PLACEMENTS]
+    # All stay alive: a driver may free late, which would upset the next count of host memory.
+    candidates = [_Candidate(bench, flag, nbytes) for flag in PLACEMENTS]
+    # They take turns, so that other load hits all alike, and none stays in the processor's cache.
+    rounds = [[seconds(candidate.run) for candidate in candidates] for _ in range(_ROUNDS)]
+    return [candidate.placement(min(times)) for candidate, *times in zip(candidates, *rounds, strict=True)]
 
 
 def measure_accesses(bench: Bench, nbytes: int) -> list[Access]:
@@ -111,26 +115,47 @@ def mapped(bench: Bench, buffer: cl.Buffer, flags: int, nbytes: int) -> tuple[By
     return view, lambda: view.base.release(bench.queue).wait()
 
 
-def _placement(bench: Bench, flag: str, nbytes: int, held: list[cl.Buffer]) -> Placement:
-    host = _filled(nbytes) if flag in ("USE_HOST_PTR", "COPY_HOST_PTR") else None
-    before = _resident() if nbytes > _HEAP_BYTES else None
-    start = time.perf_counter()
-    buffer = cl.Buffer(bench.context, bits(flag), nbytes, hostbuf=host)
-    create_seconds, created = time.perf_counter() - start, _growth(before)
-    held.append(buffer)
-    run = partial(bench.run, nbytes // ITEM, buffer, buffer, 0, 0)
-    first_use, reuse, used = seconds(run), best_seconds(run), _growth(before)
-    in_place = None if host is None else bool(host[:ITEM].any())
-    maps, unmaps = [], []
-    for _ in range(3):
-        run()
+class _Candidate:
+    """A buffer that has been created and used once, with what that cost."""
+
+    def __init__(self, bench: Bench, flag: str, nbytes: int) -> None:
+        self._bench, self._flag = bench, flag
+        self._host = _filled(nbytes) if flag in ("USE_HOST_PTR", "COPY_HOST_PTR") else None
+        before = _resident() if nbytes > _HEAP_BYTES else None
         start = time.perf_counter()
-        view, unmap = mapped(bench, buffer, cl.map_flags.READ | cl.map_flags.WRITE, nbytes)
-        maps.append(time.perf_counter() - start)
-        is_host = None if host is None else view.ctypes.data == host.ctypes.data
-        unmaps.append(seconds(unmap))
-    rates = _rate(nbytes, first_use), _rate(nbytes, reuse)
-    return Placement(flag, create_seconds, created, used, *rates, min(maps), min(unmaps), is_host, in_place)
+        self._buffer = cl.Buffer(bench.context, bits(flag), nbytes, hostbuf=self._host)
+        self._create_seconds = time.perf_counter() - start
+        self._created = _growth(before)
+        self._first_use = seconds(self.run)
+        self._used = _growth(before)
+
+    def run(self) -> None:
+        self._bench.run(self._buffer.size // ITEM, self._buffer, self._buffer, 0, 0)
+
+    def placement(self, reuse_seconds: float) -> Placement:
+        """Map the buffer too, and put the measurements together."""
+        host, nbytes = self._host, self._buffer.size
+        in_place = None if host is None else bool(host[:ITEM].any())
+        maps, unmaps = [], []
+        for _ in range(3):
+            self.run()
+            start = time.perf_counter()
+            view, unmap = mapped(self._bench, self._buffer, cl.map_flags.READ | cl.map_flags.WRITE, nbytes)
+            maps.append(time.perf_counter() - start)
+            is_host = None if host is None else view.ctypes.data == host.ctypes.data
+            unmaps.append(seconds(unmap))
+        return Placement(
+            flag=self._flag,
+            create_seconds=self._create_seconds,
+            host_bytes_created=self._created,
+            host_bytes_used=self._used,
+            first_use_rate=_rate(nbytes, self._first_use),
+            reuse_rate=_rate(nbytes, reuse_seconds),
+            map_seconds=min(maps),
+            unmap_seconds=min(unmaps),
+            maps_to_host_pointer=is_host,
+            in_place=in_place,
+        )
 
 
 def _warm_up(bench: Bench, nbytes: int) -> None:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from splitcl.diagnostics.flag_probes import Access, Placement
+from splitcl.diagnostics.flag_probes import PLACEMENTS, Access, Placement
 from splitcl.diagnostics.rule_probes import Trial, Trials
 from splitcl.diagnostics.transfers import DIRECTIONS, Transfer
 from splitcl.reporting.units import figure, size
 
-# Two rates count as different only past these ratios. A first use is timed once, so it is the noisier.
+# Two rates count as different only past these ratios. Placements are compared across separate
+# allocations, which on a busy CPU differ by a factor of two with no other cause.
 _CLEAR_RATIO = 1.5
-_FIRST_USE_RATIO = 3
+_PLACEMENT_RATIO = 3
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,14 @@ def conclude_placements(placements: Sequence[Placement], nbytes: int) -> list[st
             if takers
             else "Whatever the flag, a buffer that only kernels use takes no host memory of its own."
         )
-    if lazy := [p for p in placements if p.reuse_rate > _FIRST_USE_RATIO * p.first_use_rate]:
+    if lazy := [p for p in placements if p.reuse_rate > _PLACEMENT_RATIO * p.first_use_rate]:
         sentences.append(f"The first kernel pays for allocating or copying {_with(lazy)}.")
     fastest = max(placement.reuse_rate for placement in placements)
-    slow = [p for p in placements if fastest > _CLEAR_RATIO * p.reuse_rate]
+    slow = [p for p in placements if fastest > _PLACEMENT_RATIO * p.reuse_rate]
     sentences.append(
         f"Later kernels are clearly slower {_with(slow)}."
         if slow
-        else "Later kernels run about as fast whatever the flag."
+        else "The flag has no clear effect on later kernels."
     )
     return sentences
 
@@ -117,10 +118,12 @@ def conclude_limit(trials: Trials) -> list[str]:
         lifting = "That needs no ALLOC_HOST_PTR. OpenCL does not promise it, so splitcl keeps to the limit."
     else:
         lifting = f"ALLOC_HOST_PTR {'lifts' if on_host.verdict == 'works' else 'does not lift'} the limit."
-    return [f"{opening}. A slightly larger one {_fate(past)}.", lifting]
+    return [f"{opening}. One of {size(past.nbytes)} {_fate(past)}.", lifting]
 
 
 def _with(placements: Sequence[Placement]) -> str:
+    if len(placements) == len(PLACEMENTS):
+        return "whatever the flag"
     *others, last = (f"with {placement.flag}" for placement in placements)
     return f"{', '.join(others)} and {last}" if others else last
 

@@ -17,7 +17,6 @@ Verdict = Literal["works", "refused", "fails in use", "not tried"]
 
 _TIMEOUT = 15  # seconds
 _TOUCHED = GROUP * ITEM  # bytes
-_EXCESS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Trial:
 
 
 class Trials(NamedTuple):
-    """A buffer of the largest size, two just past it, and two used against their access flag."""
+    """A buffer of the largest size, two a quarter larger, and two used against their access flag."""
 
     at_limit: Trial
     past_limit: Trial
@@ -53,10 +52,11 @@ def run_trials(index: int, largest: int, memory_limit: int | None) -> Trials:
         value, failure = child.call(attempt, index, flag, nbytes, timeout=_TIMEOUT)
         return Trial(flag, nbytes, "fails in use", failure) if failure else Trial(flag, nbytes, *value)
 
+    larger = largest + largest // 4
     return Trials(
         trial(NO_FLAG, largest),
-        trial(NO_FLAG, largest + _EXCESS),
-        trial("ALLOC_HOST_PTR", largest + _EXCESS),
+        trial(NO_FLAG, larger),
+        trial("ALLOC_HOST_PTR", larger),
         trial("READ_ONLY", _TOUCHED),
         trial("WRITE_ONLY", _TOUCHED),
     )

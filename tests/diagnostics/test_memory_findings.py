@@ -49,9 +49,14 @@ def test_a_slow_first_use_is_named_and_noise_is_not():
     assert "first kernel" not in placements("no flag", first_use_rate=30)
 
 
+def test_what_holds_for_every_flag_is_said_once():
+    lazy = [Placement(flag, 1e-5, 0, 0, 2, 50, 1e-5, 1e-5, None, None) for flag in PLACEMENTS]
+    assert "copying whatever the flag." in " ".join(findings.conclude_placements(lazy, SIZE))
+
+
 def test_a_flag_that_slows_later_kernels_is_named_and_noise_is_not():
     assert "clearly slower with ALLOC_HOST_PTR." in placements("ALLOC_HOST_PTR", reuse_rate=5)
-    assert "about as fast" in placements("ALLOC_HOST_PTR", reuse_rate=42)
+    assert "no clear effect" in placements("ALLOC_HOST_PTR", reuse_rate=25)
 
 
 @pytest.mark.parametrize(
