@@ -85,6 +85,12 @@ def measured():
     return diagnostics.addresses()
 
 
+@pytest.fixture
+def cpu():
+    chosen = [device for device in splitcl.devices() if device.kind == "cpu"]
+    return chosen[0] if chosen else pytest.skip("no CPU is among the default devices")
+
+
 def test_every_strategy_covers_the_array_with_contiguous_ranges(measured):
     for strategy in address_probes.STRATEGIES:
         ranges = [r for r in measured.ranges if r.strategy == strategy]
@@ -94,9 +100,8 @@ def test_every_strategy_covers_the_array_with_contiguous_ranges(measured):
         assert all(r.contiguous for r in ranges)
 
 
-def test_a_cpu_works_in_the_hosts_memory_unless_it_is_given_a_copy(measured):
-    cpu = splitcl.devices("cpu")[0].name
-    views = {(r.strategy, r.view) for r in measured.ranges if r.device.startswith(cpu)}
+def test_a_cpu_works_in_the_hosts_memory_unless_it_is_given_a_copy(measured, cpu):
+    views = {(r.strategy, r.view) for r in measured.ranges if r.device.startswith(cpu.name)}
     assert views == {("whole buffer", "host memory"), ("sub-buffer", "host memory"), ("copy", "copy")}
 
 
@@ -112,10 +117,9 @@ def test_the_naive_way_loses_nothing_on_one_device():
     assert address_probes.naive_lost([address_probes.open_subject(splitcl.devices("cpu")[0])]) == 0
 
 
-def test_halves_of_a_cpu_keep_both_parts_of_one_buffer(measured):
-    cpu = splitcl.devices("cpu")[0]
+def test_halves_of_a_cpu_keep_both_parts_of_one_buffer(measured, cpu):
     lost = [shared.lost for shared in measured.overwrite.shared_contexts if shared.runtime == cpu.runtime]
-    assert lost == ([0] if choosing.halves(cpu) else [])
+    assert lost == ([0] if splitcl.devices(cpu.runtime)[0].compute_units > 1 else [])
 
 
 def test_a_lone_device_that_cannot_be_divided_is_opened_twice(monkeypatch):
