@@ -101,7 +101,8 @@ class Arithmetic:
         if not left.terms or not right.terms:
             return left.times(right.constant) if left.terms else right.times(left.constant)
         corners = [one * other for one in left.bounds for other in right.bounds]
-        return self.blur("*", [left, right], (min(corners), max(corners)))
+        fits = max(corners) - min(corners) < 1 << 64  # If not, the product's low 64 bits will do.
+        return self.blur("*", [left, right], (min(corners), max(corners)) if fits else (0, (1 << 64) - 1))
 
     def operate(self, op: str, left: Form, right: Form, type_: Scalar) -> Form:
         """Any operator of C but ``+``, ``-``, ``*`` and ``<<``, on exact values."""

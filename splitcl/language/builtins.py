@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from splitcl.language import terms, values
 from splitcl.language.limits import Refused
-from splitcl.language.loops import Loop
 from splitcl.language.machine import AtomicUse, Extent, Machine, Memory
 from splitcl.language.syntax import ASSEMBLY
 from splitcl.language.terms import Term
@@ -255,10 +254,10 @@ def _vector_access(call: Call, match: re.Match[str]) -> Value:
 def _group_copy(call: Call, match: re.Match[str]) -> Value:
     """A loop over the elements. The stride, if any, is that of the side in global memory."""
     machine, (destination, source) = call.machine, (call.target(0), call.target(1))
-    outside, loop = machine.state, Loop(machine.loop)
+    outside, loop = machine.state, machine.enter_loop()
     more = terms.less(loop.counter, values.convert(call.arguments[2], ULONG).term)
     loop.close([more], {})
-    machine.state, machine.loop = outside.where(more), loop
+    machine.state = outside.where(more)
     index = values.integer(loop.counter)
     if match[1]:
         index = values.binary("*", index, values.convert(call.arguments[3], ULONG))

@@ -47,13 +47,17 @@ class _Piece(NamedTuple):
 
 
 class Splitter:
-    """Holds the budget of one analysis. Once that is spent nothing is split, and footprints widen."""
+    """Holds the budget of one analysis. Once that is ``spent`` nothing is split."""
 
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._steps = 0
         self._relaxed: dict[tuple[Atom, tuple[Condition, ...]], Option | None] = {}
         self.digits: dict[Atom, Atom] = {}  # Atoms that stand for a part of an id or a counter, with that.
+
+    @property
+    def spent(self) -> bool:
+        return self._steps > limits.ANALYSIS_STEPS
 
     def cases(self, form: Form, conditions: Sequence[Condition], precise: bool) -> list[Case]:
         """Cases that together hold every value of the form. Unless ``precise``, they may hold more."""
@@ -63,15 +67,11 @@ class Splitter:
         while pending:
             piece = pending.pop()
             facts = Facts(piece.conditions)
-            self._steps += 1
+            self._steps += 1 + (len(facts.linear) + len(facts.open) + len(piece.form.terms)) // 8
             budget -= 1
             if not facts.possible:
                 continue
-            room = (
-                budget > 0
-                and self._steps < limits.ANALYSIS_STEPS
-                and len(found) + len(pending) < limits.CASES
-            )
+            room = budget > 0 and not self.spent and len(found) + len(pending) < limits.CASES
             parts = next(self._splits(piece, facts, precise), None) if room else None
             if parts is None:
                 found.append(Case(piece.form, facts))

@@ -25,8 +25,9 @@ def cells(stores: Iterable[Store]) -> tuple[int, ...]:
     for address, extent, element in stores:
         period = math.gcd(math.lcm(element or 1, extent.width or 1), *(factor for _, factor in address.terms))
         start = address.constant
-        if period % extent.align and extent.width % extent.align == 0:  # The form hides what C promises.
-            period, start = extent.align, 0
+        promised = math.gcd(extent.align, extent.width, element or 1)
+        if period % promised:  # The form hides an alignment that the types promise.
+            period, start = promised, 0
         edges.update(((start + end) % period, period) for piece in extent.stores for end in piece)
     length = math.lcm(*(period for _, period in edges))
     if not edges or length > _LONGEST_PERIOD:

@@ -67,7 +67,7 @@ class Scopes:
                 return Declared(base.type, space, const, base.align)
             case c_ast.PtrDecl():
                 target = self.resolve(node.type)
-                pointer = Pointer(target.type, target.space, target.const)
+                pointer = Pointer(target.type, target.space, target.const, target.align)
                 return Declared(pointer, space_of(node.quals), "const" in node.quals)
             case c_ast.ArrayDecl():
                 element = self.resolve(node.type)
@@ -90,7 +90,9 @@ class Scopes:
         for node in function.type.args.params if function.type.args else ():
             declared = self.resolve(node)
             if isinstance(declared.type, Array):
-                declared = Declared(Pointer(declared.type.element, declared.space, declared.const))
+                declared = Declared(
+                    Pointer(declared.type.element, declared.space, declared.const, declared.align)
+                )
             if declared.type.name != "void":
                 found.append((node, declared))
         return found

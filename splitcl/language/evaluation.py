@@ -10,8 +10,9 @@ in that range, the last iteration must be unable to start another.
 from __future__ import annotations
 
 import copy
+from itertools import islice
 
-from splitcl.language import forms, terms
+from splitcl.language import forms, limits, terms
 from splitcl.language.arithmetic import Arithmetic
 from splitcl.language.cases import Splitter
 from splitcl.language.forms import Atom, Bounds, Condition, Form, all_of, any_of, not_negative
@@ -20,7 +21,9 @@ from splitcl.language.loops import Loop
 from splitcl.language.terms import Term
 
 ENDLESS = 1 << 64
+_FEW_TRIPS = 32
 _VARIES = "changes irregularly in a loop"
+_TANGLED = "depends on a condition too long to follow"
 
 
 class Evaluator:
@@ -112,7 +115,11 @@ class Evaluator:
         if term.op == "not":
             return self.condition(term.args[0], not holds)
         if (term, holds) not in self._conditions:
-            self._conditions[term, holds] = self._decide(term, holds)
+            condition = self._decide(term, holds)
+            if next(islice(forms.atoms_of(condition), limits.CONDITION_TERMS, None), None):
+                truth = self._loose.setdefault(term, Form.of(Atom(0, 1, _TANGLED, [_ANYTHING])))
+                condition = truth.shifted(-1) if holds else truth.times(-1)
+            self._conditions[term, holds] = condition
         return self._conditions[term, holds]
 
     def _decide(self, term: Term, holds: bool) -> Condition:
@@ -137,6 +144,8 @@ class Evaluator:
 
     def counter(self, loop: Loop) -> Atom:
         """The number of an iteration. Its last value is that of the iteration that leaves the loop."""
+        if loop not in self._counters and self.splitter.spent:
+            self._counters[loop] = Atom(0, ENDLESS)
         if loop not in self._counters:
             if loop.parent:
                 self.counter(loop.parent)
@@ -153,6 +162,16 @@ class Evaluator:
             else:
                 self._counters[loop] = Atom(0, ENDLESS)
         return self._counters[loop]
+
+    def most_trips(self, loop: Loop) -> int:
+        """The most iterations that a work-item may make, where it enters the loop."""
+        counter = self.counter(loop)
+        if counter.high <= _FEW_TRIPS or not loop.entry or self.splitter.spent:
+            return counter.high
+        bounds = self.splitter.bounds(
+            Form.of(counter), [self.condition(each) for each in loop.entry + loop.regular]
+        )
+        return min(counter.high, bounds[1] + 1) if bounds else 0
 
     def _last_iteration(self, loop: Loop, assumed: int) -> int:
         """The last iteration that those up to ``assumed`` can start."""
@@ -178,13 +197,13 @@ class Evaluator:
 
     def _trips(self, loop: Loop) -> Form:
         counter = self.counter(loop)
-        limits = forms.conjuncts(all_of(self.condition(term) for term in loop.regular))
+        tests = forms.conjuncts(all_of(self.condition(term) for term in loop.regular))
         falling = [
             each
-            for each in limits
+            for each in tests
             if isinstance(each, Form) and each.factor(counter) < 0 and _is_linear(each, counter)
         ]
-        if loop.regular != loop.again or len(falling) != len(limits) or not limits:
+        if loop.regular != loop.again or len(falling) != len(tests) or not tests:
             return Form.of(Atom(0, counter.high, _VARIES, [_ANYTHING])) if counter.high else Form(0)
         trips = Form(counter.high)
         for limit in falling:
@@ -195,7 +214,7 @@ class Evaluator:
     def _irregular(self, term: Term) -> Form:
         """A variable that is no linear function of the counter. At best its bounds can be shown."""
         type_, counter = term.type, self.counter(term.data)
-        if self._bounding or self._guessing:
+        if self._bounding or self._guessing or self.splitter.spent:
             return _varying((type_.low, type_.high))
         if term.op == "drift" and counter.high < ENDLESS:
             fork = self._assuming(term, (type_.low, type_.high))
@@ -258,10 +277,9 @@ def _is_linear(condition: Condition, counter: Atom) -> bool:
 
 
 def _smallest(form: Form, term: Term) -> Form:
-    """A loose form with its constant nearest to zero, so that ``i + 0xffffffff`` is ``i - 1``."""
+    """A loose form with its numbers nearest to zero, so that ``i + 0xffffffff`` is ``i - 1``."""
     half = 1 << 8 * term.type.size - 1
-    return (
-        form
-        if -half <= form.constant < half
-        else Form((form.constant + half) % (2 * half) - half, form.terms)
-    )
+    if -half <= form.constant < half and all(-half <= factor < half for _, factor in form.terms):
+        return form
+    factors = {atom: (factor + half) % (2 * half) - half for atom, factor in form.terms}
+    return Form.collect((form.constant + half) % (2 * half) - half, factors)

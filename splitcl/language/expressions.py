@@ -14,9 +14,23 @@ from splitcl.language.constants import integer_literal
 from splitcl.language.declarations import Scopes
 from splitcl.language.limits import Refused
 from splitcl.language.machine import Machine, Memory, Place, Slot
-from splitcl.language.syntax import Function, Node, Program
+from splitcl.language.syntax import Function, Node, Program, position
 from splitcl.language.terms import Term
-from splitcl.language.types import CHAR, FLOAT, ULONG, UNKNOWN, VOID, Array, Pointer, Record, Type, Vector
+from splitcl.language.types import (
+    CHAR,
+    FLOAT,
+    INT,
+    UINT,
+    ULONG,
+    UNKNOWN,
+    VOID,
+    Array,
+    Field,
+    Pointer,
+    Record,
+    Type,
+    Vector,
+)
 from splitcl.language.values import Value
 
 _Result = TypeVar("_Result")
@@ -31,6 +45,7 @@ class Expressions(Machine, ABC):
         super().__init__()
         self.program = program
         self.scopes = Scopes(program, self.evaluate)
+        self.narrowed: set[int] = set()  # The positions of the calls whose high bits are dropped.
         self._steps = 0
 
     @abstractmethod
@@ -91,15 +106,30 @@ class Expressions(Machine, ABC):
     def initial(self, type_: Type, node: Node) -> Value:
         """The value that an initializer gives an object."""
         if not isinstance(node, c_ast.InitList):
-            return self.convert(self.evaluate(node), type_)
+            return self._evaluate_as(node, type_)
         fields = type_.fields if isinstance(type_, Record) and not type_.union else ()
         given = [each.expr if isinstance(each, c_ast.NamedInitializer) else each for each in node.exprs]
-        if fields and len(fields) == len(given) and given == node.exprs:
+        if fields and given == node.exprs and _one_for_each(fields, given):
             parts = [self.initial(field.type, each) for field, each in zip(fields, given, strict=True)]
             return Value(type_, tuple(leaf for part in parts for leaf in part.leaves))
         for each in given:
             self.initial(UNKNOWN, each)
         return values.unknown(type_)
+
+    def _evaluate_as(self, node: Node, type_: Type) -> Value:
+        value = self.evaluate(node, type_ is not VOID)
+        self._note_narrowing(node, value, type_)
+        return self.convert(value, type_)
+
+    def _note_narrowing(self, node: Node, value: Value, type_: Type) -> None:
+        """Note the calls of whose results a conversion keeps only the low 32 bits."""
+        pending = [node] if value.type is ULONG and type_ in (INT, UINT) else []
+        while pending:
+            node = pending.pop()
+            if isinstance(node, c_ast.BinaryOp) and node.op in ("+", "-", "*"):
+                pending += node.left, node.right
+            elif isinstance(node, c_ast.FuncCall):
+                self.narrowed.add(position(node.name))
 
     def _place(self, node: Node) -> Place:
         match node:
@@ -156,6 +186,8 @@ class Expressions(Machine, ABC):
         if node.op != "=":
             self.work[self.loop] += 1
             value = values.binary(node.op[:-1], self.load(place), value)
+        else:
+            self._note_narrowing(node.rvalue, value, place.type)
         return self.store(place, value)
 
     def _chain(self, node: Node) -> Value:
@@ -179,23 +211,25 @@ class Expressions(Machine, ABC):
         right = self.branch(go_on, lambda: self.evaluate(node.right), lambda: left)[0]
         if not values.is_scalar(left) or not values.is_scalar(right):
             if values.is_scalar(left):  # A vector on the right is evaluated whatever is on the left.
-                self.branch(terms.negate(go_on), lambda: self._perhaps(node.right), lambda: left)
+                self.branch(
+                    terms.negate(go_on),
+                    lambda: self._perhaps(partial(self.evaluate, node.right)),
+                    lambda: left,
+                )
             return Value(UNKNOWN)
         both = [first, values.truth(right)]
         return values.boolean(terms.all_of(both) if node.op == "&&" else terms.any_of(both))
 
-    def _perhaps(self, node: Node) -> Value:
-        """Evaluate what may or may not be evaluated."""
-        self.escape(
-            self.branch(terms.unknown_condition(), lambda: self.evaluate(node), lambda: Value(VOID))[0]
-        )
+    def _perhaps(self, action: Callable[[], Value]) -> Value:
+        """Do what may or may not be done."""
+        self.escape(self.branch(terms.unknown_condition(), action, lambda: Value(VOID))[0])
         return Value(UNKNOWN)
 
     def _ternary(self, node: Node) -> Value:
         test = self.evaluate(node.cond)
         if not values.is_scalar(test):  # A vector selects lane by lane, from both arms.
-            self._perhaps(node.iftrue)
-            return self._perhaps(node.iffalse)
+            self._perhaps(partial(self.evaluate, node.iftrue))
+            return self._perhaps(partial(self.evaluate, node.iffalse))
         condition = values.truth(test)
         yes, no = self.branch(
             condition, lambda: self.evaluate(node.iftrue), lambda: self.evaluate(node.iffalse)
@@ -241,7 +275,7 @@ class Expressions(Machine, ABC):
     def _cast(self, node: Node) -> Value:
         type_ = self.scopes.resolve(node.to_type).type
         if not isinstance(type_, Vector) or not isinstance(node.expr, c_ast.ExprList):
-            return self.convert(self.evaluate(node.expr, type_ is not VOID), type_)
+            return self._evaluate_as(node.expr, type_)
         parts = [self.evaluate(each) for each in node.expr.exprs]
         converted = [
             part if isinstance(part.type, Vector) else self.convert(part, type_.element) for part in parts
@@ -256,30 +290,38 @@ class Expressions(Machine, ABC):
         name = node.name.name
         arguments = [self.evaluate(each) for each in (node.args.exprs if node.args else ())]
         self.step(node)
-        overloads = self.program.definitions.get(name, [])
-        if len(overloads) == 1 and not builtins.is_builtin(name):
-            return self.inline(overloads[0], arguments)
-        for function in overloads:
-            if self._fits(function, arguments):
-                return self.inline(function, arguments)
-        if not overloads:
+        defined = self.program.definitions.get(name, [])
+        if not defined:
             return builtins.call_builtin(builtins.Call(self, name, arguments, used))
-        return self._any_overload(name, overloads, arguments)
+        if len(defined) == 1 and not builtins.is_builtin(name):
+            return self.inline(defined[0], arguments)
+        return self._call_overloaded(name, defined, arguments)
 
-    def _fits(self, function: Function, arguments: Sequence[Value]) -> bool:
-        with self.scopes.nested(function=True):
-            wanted = [declared.type for _, declared in self.scopes.parameters(function.declaration)]
-        exact = all(each.leaves and not isinstance(each.type, Pointer) for each in arguments)
-        return exact and wanted == [each.type for each in arguments]
-
-    def _any_overload(self, name: str, overloads: Sequence[Function], arguments: Sequence[Value]) -> Value:
-        """Which function the compiler picks is not known, so each one may be called."""
-        candidates = [partial(self.inline, function, arguments) for function in overloads]
-        if builtins.is_builtin(name) and any(isinstance(each.type, Pointer) for each in arguments):
+    def _call_overloaded(self, name: str, defined: Sequence[Function], arguments: Sequence[Value]) -> Value:
+        """Only integers have types exact enough to pick an overload. Otherwise each one may be called."""
+        given = [each.type for each in arguments]
+        has_pointer = any(isinstance(type_, Pointer) for type_ in given)
+        candidates = []
+        for function in defined:
+            with self.scopes.nested(function=True):
+                wanted = [declared.type for _, declared in self.scopes.parameters(function.declaration)]
+            if wanted == given and not has_pointer and all(each.leaves for each in arguments):
+                return self.inline(function, arguments)
+            if len(wanted) == len(given):
+                candidates.append(partial(self.inline, function, arguments))
+        if builtins.is_builtin(name) and has_pointer:
             candidates.append(partial(builtins.call_builtin, builtins.Call(self, name, arguments, True)))
         for candidate in candidates:
-            self.escape(self.branch(terms.unknown_condition(), candidate, lambda: Value(VOID))[0])
+            self._perhaps(candidate)
         return Value(UNKNOWN)
+
+
+def _one_for_each(fields: Sequence[Field], given: Sequence[Node]) -> bool:
+    """Whether each initializer is surely that of one whole field. C lets inner braces be left out."""
+    return len(fields) == len(given) and all(
+        isinstance(each, c_ast.InitList) or not isinstance(field.type, Array | Record | Vector)
+        for field, each in zip(fields, given, strict=True)
+    )
 
 
 def _literal(node: Node) -> Value:

@@ -21,16 +21,17 @@ from splitcl.language.launch import Launch, NDRange
 from splitcl.language.layout import Layout
 from splitcl.language.loops import Loop
 from splitcl.language.machine import Access
-from splitcl.language.ranges import NOTHING
 from splitcl.language.regions import EMPTY, EVERYTHING, Region
 from splitcl.language.shapes import Shape
-from splitcl.language.sites import Site, sites
+from splitcl.language.sites import Site, lost_site, sites
 from splitcl.language.translation import Translation
 from splitcl.language.types import Scalar
 
 __all__ = ["Analysis", "Atomic", "Footprint", "NDRange", "analyse"]
 
 _UNKNOWN_TRIPS = 100
+_GEOMETRIC_TRIPS = 8
+_MOST_ITERATIONS = 1e18
 _GROUP_FUNCTIONS = frozenset(("local_id", "group_id"))
 
 
@@ -102,7 +103,7 @@ class Footprint:
         for use in self._uses:
             sure = self._surely([*use.reads, *use.writes], dim)
             whole = shapes.region(sure, 0, self._launch.units[dim].high)
-            if not whole:
+            if not whole or 0 in self._launch.ndrange.size:
                 return None
             hulls.append((whole.start, whole.stop))
         start, stop = max(start for start, _ in hulls), min(stop for _, stop in hulls)
@@ -164,13 +165,14 @@ def analyse(
     launch = Launch(ndrange, grouped, scalars, buffers)
     splitter = Splitter(launch)
     variants = [(each, Evaluator(launch, splitter)) for each in translations]
+    cost = max(_cost(*each) for each in variants)  # First, as it meets the loops in their order.
     refusals = [each.refusal for each in translations]
     footprints = {}
     for number in {number for number in buffers.values() if number is not None}:
         indices = [index for index, own in buffers.items() if own == number]
         footprints[number], refusal = _footprint(launch, variants, indices)
         refusals.append(refusal)
-    return Analysis(footprints, next(filter(None, refusals), None), max(_cost(*each) for each in variants))
+    return Analysis(footprints, next(filter(None, refusals), None), cost)
 
 
 def _footprint(
@@ -186,9 +188,7 @@ def _footprint(
             uses.append(_Use(sites(reads, evaluator, precise=False), sites(writes, evaluator, precise=True)))
             stores += [Store(evaluator.loose(each.offset), each.extent, element) for each in writes]
         except RecursionError:
-            lost = [
-                Site(None, NOTHING, NOTHING, f"line {accesses[0].line}: the index nests too deeply to follow")
-            ]
+            lost = [lost_site(accesses[0].line)]
             uses.append(_Use(lost if reads else [], lost if writes else []))
             stores += [Store(Form.of(Atom(0, VAST)), each.extent, element) for each in writes]
         everything += accesses
@@ -213,16 +213,16 @@ def _atomic(accesses: Sequence[Access], name: str) -> tuple[Atomic | None, str |
 
 
 def _cost(translation: Translation, evaluator: Evaluator) -> float:
-    def iterations(loop: Loop | None) -> float:
-        if loop is None:
-            return 1.0
+    iterations: dict[Loop | None, float] = {None: 1.0}
+    for loop in translation.trace.loops:
         try:
-            last = evaluator.counter(loop).high
+            trips = evaluator.most_trips(loop)
         except RecursionError:
-            last = VAST
-        return (max(last, 1) if last < VAST - 1 else _UNKNOWN_TRIPS) * iterations(loop.parent)
-
-    return max(1.0, sum(work * iterations(loop) for loop, work in translation.trace.work.items()))
+            trips = VAST
+        if trips >= VAST - 1:
+            trips = _GEOMETRIC_TRIPS if loop.is_geometric else _UNKNOWN_TRIPS
+        iterations[loop] = min(iterations[loop.parent] * trips, _MOST_ITERATIONS)
+    return max(1.0, sum(work * iterations[loop] for loop, work in translation.trace.work.items()))
 
 
 def _common(one: Region, other: Region) -> Region:

@@ -18,6 +18,8 @@ from splitcl.language.shapes import Shape
 
 Factors = dict[Atom, int]
 
+_DEPTH = 8  # Quotients nested deeper than this are taken at their whole range.
+
 
 class _Sum(NamedTuple):
     factors: Factors
@@ -59,22 +61,27 @@ class Layout:
         ceiling = EVERYTHING.stop if shape.ceiling == EVERYTHING.stop // 2 else shape.ceiling + stop
         return shape._replace(start=shape.start + start, width=stop - start, floor=floor, ceiling=ceiling)
 
-    def _axis(self, atom: Atom) -> Axis:
+    def _axis(self, atom: Atom, depth: int = 0) -> Axis:
         if atom not in self._axes:
             low, high = self._facts.range(atom)
             if atom is self._unit:
                 self._axes[atom] = Axis(1, 0, 0, 1, low, high)
-            elif isinstance(atom, Division) and not atom.is_remainder and self._unit in atom.roots:
-                dividend = self._total(atom.dividend.terms, atom.dividend.constant)
+            elif (
+                isinstance(atom, Division)
+                and not atom.is_remainder
+                and self._unit in atom.roots
+                and depth < _DEPTH
+            ):
+                dividend = self._total(atom.dividend.terms, atom.dividend.constant, depth + 1)
                 self._axes[atom] = dividend.divided(atom.divisor).within(low, high)
             else:
                 self._axes[atom] = Axis.fixed(low, high)
         return self._axes[atom]
 
-    def _total(self, terms: Iterable[tuple[Atom, int]], constant: int = 0) -> Axis:
+    def _total(self, terms: Iterable[tuple[Atom, int]], constant: int = 0, depth: int = 0) -> Axis:
         total = Axis.fixed(constant, constant)
         for atom, factor in terms:
-            total = total.plus(self._axis(atom).times(factor))
+            total = total.plus(self._axis(atom, depth).times(factor))
         return total
 
     def _varying(self, terms: Iterable[tuple[Atom, int]]) -> tuple[Factors, int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 # Past these comes a SourceError: such a source would hang a driver too.
 SOURCE_CHARACTERS = 16 << 20  # With every include inlined.
 INCLUDE_DEPTH = 64
+SELF_INCLUDES = 3  # A file within itself, under conditions. Past this the build fails.
 INCLUDES = 10_000  # Files inlined, each time counted.
 MACRO_TOKENS = 500_000  # Tokens that macro expansion reads or makes.
 
@@ -18,7 +19,8 @@ TRACE_STEPS = 200_000  # Expressions and statements, with every call inlined.
 CALL_DEPTH = 32
 
 # Past these a footprint widens.
-ANALYSIS_STEPS = 20_000  # Cases examined for one launch.
+ANALYSIS_STEPS = 10_000  # Cases examined for one launch, with long ones counted more.
+CONDITION_TERMS = 128  # Terms in one condition, its parts included.
 CASES = 32  # Cases into which one access is split.
 SHAPES = 64  # Separate patterns kept for the reads or the writes of one array.
 

@@ -20,6 +20,8 @@ from splitcl.language.terms import Term
 from splitcl.language.types import BOOL, ULONG
 from splitcl.language.values import BASE
 
+_COMPARING = ("less", "equal", "not", "convert")
+
 
 class _Change(IntEnum):
     """How a term changes from one iteration to the next."""
@@ -30,13 +32,14 @@ class _Change(IntEnum):
 
 
 class Loop:
-    """``again`` holds what an iteration must meet for another to follow.
+    """``entry`` holds the conditions that lead to it, and ``again`` those for another iteration to follow.
 
     ``regular`` is the part of it that depends on the iteration through the counter alone.
     """
 
-    def __init__(self, parent: Loop | None) -> None:
-        self.parent = parent
+    def __init__(self, parent: Loop | None, entry: tuple[Term, ...]) -> None:
+        self.parent, self.entry = parent, entry
+        self.is_geometric = False  # Whether it halves or doubles a variable, and so is likely short.
         self.counter = Term("counter", ULONG, (), self)
         self.trips = Term("trips", ULONG, (), self)
         self.again: tuple[Term, ...] = ()
@@ -66,6 +69,10 @@ class Loop:
                 head.op, head.args = "drift", (start, step)
         self._changes.clear()
         self.again = tuple(terms.conjuncts(again))
+        tested = terms.reachable(self.again, lambda term: term.args if term.op in _COMPARING else ())
+        self.is_geometric = any(
+            changed[head].op in ("*", "/", "<<", ">>") for head in tested & changed.keys()
+        )
         self.regular = tuple(term for term in self.again if self._change(term) is not _Change.ANYHOW)
 
     def final(self, head: Term, value: Term) -> Term:

@@ -87,6 +87,7 @@ class Machine:
     def __init__(self) -> None:
         self.state = State((), {})
         self.loop: Loop | None = None
+        self.loops: list[Loop] = []
         self.line = 0
         self.accesses: list[Access] = []
         self.escaped: list[Term] = []
@@ -95,6 +96,16 @@ class Machine:
         self.touches_double = False
         self.array_names: dict[int | None, str] = {}
         self._tables: list[tuple[Scalar, Unknown]] = []
+
+    def forget(self) -> None:
+        """Drop what an execution that failed has recorded."""
+        self.state, self.loop = State((), {}), None
+        self.loops, self.accesses, self.work = [], [], Counter()
+
+    def enter_loop(self) -> Loop:
+        self.loop = Loop(self.loop, self.state.path)
+        self.loops.append(self.loop)
+        return self.loop
 
     def refuse(self, reason: str) -> None:
         """Note that the kernel cannot be split, though its body can still be followed."""
@@ -109,7 +120,7 @@ class Machine:
         """What a pointer points to."""
         assert isinstance(pointer.type, Pointer)
         base, offset = pointer.leaves
-        return Memory(pointer.type.target, base, offset, pointer.type.target.align, pointer.type.space)
+        return Memory(pointer.type.target, base, offset, pointer.type.target_align, pointer.type.space)
 
     def access(self, kind: str, place: Memory, extent: Extent, atomic: AtomicUse | None = None) -> None:
         self.work[self.loop] += 1

@@ -36,6 +36,11 @@ class _Key(NamedTuple):
     loop: Loop | None
 
 
+def lost_site(line: int) -> Site:
+    """The site of an access that is past the limits of the analysis."""
+    return Site(None, NOTHING, NOTHING, f"line {line}: the kernel is too intricate to follow")
+
+
 def sites(accesses: Iterable[Access], evaluator: Evaluator, precise: bool) -> list[Site]:
     """Writes are worth ``precise`` sites, which keep chunks apart and show what is surely written."""
     paths: dict[tuple[Form, Extent, Loop | None], list[Access]] = {}
@@ -58,6 +63,9 @@ def sites(accesses: Iterable[Access], evaluator: Evaluator, precise: bool) -> li
 def _solve(
     key: _Key, may: Ranges, sure: Ranges, line: int, evaluator: Evaluator, precise: bool
 ) -> Iterator[Site]:
+    if evaluator.splitter.spent:
+        yield lost_site(line)
+        return
     conditions: list[Condition] = [evaluator.condition(term) for term in key.path]
     held, free, loop = set(terms.conjuncts(key.path)), set(evaluator.launch.ids), key.loop
     first_only: list[Condition] = []  # Of a loop that may be left at any time, only the start is sure.

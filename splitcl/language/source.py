@@ -146,7 +146,8 @@ class _Inliner:
         self.parts: list[str] = []
         self.computed = False  # Whether an include names its file through a macro.
         self._folders = folders
-        self._size = self._count = self._depth = 0
+        self._size = self._count = 0
+        self._open: list[Path] = []
         self._numbers: dict[Path, int] = {}
         self._shut: dict[Path, str] = {}  # Files whose guard is surely defined here, with that guard.
 
@@ -187,14 +188,17 @@ class _Inliner:
             self._shut.pop(key, None)
 
     def _include(self, header: Path, certain: bool) -> None:
-        self._depth += 1
-        if self._depth > limits.INCLUDE_DEPTH:
+        if not certain and self._open.count(header.resolve()) >= limits.SELF_INCLUDES:
+            self.parts.append(f"#error {header.name} includes itself too often\n")
+            return
+        self._open.append(header.resolve())
+        if len(self._open) > limits.INCLUDE_DEPTH:
             raise SourceError(
                 f"Includes nest more than {limits.INCLUDE_DEPTH} deep at {header.name}. "
                 "Give a file that includes itself a guard."
             )
         self.inline(_read(header), header.name, header, certain)
-        self._depth -= 1
+        self._open.pop()
 
     def _charge(self, size: int, label: str) -> None:
         self._size += size

@@ -166,13 +166,13 @@ class Statements(Expressions):
         self.state = flow.join([*self._jumps.pop(target, ()), self.state])
 
     def _loop(self, test: Node | None, body: Node, step: Node | None, test_first: bool = True) -> None:
-        entry, outer, loop = self.state.path, self._jumps, Loop(self.loop)
+        outer, loop = self._jumps, self.enter_loop()
         heads = {
             variable: tuple(map(loop.head, self.state.variables[variable]))
             for variable in self._assigned([part for part in (test, body, step) if part])
         }
         self.state.variables.update(heads)
-        self._jumps, self.loop = {}, loop
+        self._jumps = {}
         if test and test_first:
             self._jump("break", terms.negate(self.test(test)))
         self.execute(body)
@@ -185,15 +185,13 @@ class Statements(Expressions):
             for variable, leaves in heads.items()
             for head, after in zip(leaves, leaves if self.state.dead else self._leaves(variable), strict=True)
         }
-        loop.close(self.state.path[len(entry) :], successors)
+        loop.close(self.state.path[len(loop.entry) :], successors)
         exits, self._jumps, self.loop = self._jumps, outer, loop.parent
-        self._leave(loop, entry, heads, exits)
+        self._leave(loop, heads, exits)
 
-    def _leave(
-        self, loop: Loop, entry: flow.Path, heads: dict[Variable, flow.Leaves], exits: dict[str, list[State]]
-    ) -> None:
+    def _leave(self, loop: Loop, heads: dict[Variable, flow.Leaves], exits: dict[str, list[State]]) -> None:
         """Go on after a loop. It is known that one of its exits is taken, but not which."""
-        after = self.state.where(terms.FALSE)
+        entry, after = loop.entry, self.state.where(terms.FALSE)
         for number, (target, states) in enumerate(exits.items(), 1):
             variables = flow.join(states).variables
             for variable in heads.keys() & variables.keys():

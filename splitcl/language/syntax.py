@@ -112,9 +112,14 @@ class Program:
 
     def function_attribute(self, function: str, name: str) -> Attribute | None:
         """An attribute of a function, from its definition or from a prototype."""
-        spans = [range(each.start, each.stop) for each in self.functions if each.name == function]
-        named = (attribute for attribute in self._attributes if attribute.name == name)
-        return next((attribute for attribute in named if any(attribute.position in s for s in spans)), None)
+        return self._function_attributes.get((function, name))
+
+    @cached_property
+    def _function_attributes(self) -> dict[tuple[str, str], Attribute]:
+        owners = {at: each.name for each in self.functions for at in range(each.start, each.stop)}
+        return {
+            (owners[each.position], each.name): each for each in self._attributes if each.position in owners
+        }
 
     def called_from(self, name: str) -> set[str]:
         """The name of a function, and of all that it calls, however indirectly."""

@@ -19,7 +19,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from splitcl.language.types import BOOL, Scalar
@@ -173,15 +173,16 @@ def _join(conditions: Iterable[Term], neutral: Term, decisive: Term) -> Term:
     return Term(neutral.op, BOOL, kept) if len(kept) > 1 else kept[0] if kept else neutral
 
 
-def conjuncts(conditions: Iterable[Term]) -> Iterator[Term]:
+def conjuncts(conditions: Iterable[Term]) -> list[Term]:
     """The conditions, with each conjunction taken apart."""
-    for condition in conditions:
-        if condition.op == "all":
-            yield from conjuncts(condition.args)
-        elif condition.op == "not" and condition.args[0].op == "any":
-            yield from conjuncts(map(negate, condition.args[0].args))
-        else:
-            yield condition
+    parts = sorted(reachable(conditions, _parts), key=lambda term: term.serial)
+    return [term for term in parts if term is not TRUE and not _parts(term)]
+
+
+def _parts(condition: Term) -> Sequence[Term]:
+    if condition.op == "not" and condition.args[0].op == "any":
+        return [negate(each) for each in condition.args[0].args]
+    return condition.args if condition.op == "all" else ()
 
 
 def reachable(roots: Iterable[Term], inputs: Callable[[Term], Iterable[Term]]) -> set[Term]:

@@ -9,7 +9,6 @@ from pycparser import c_ast  # type: ignore[import-untyped]
 
 from splitcl.language import terms, values
 from splitcl.language.declarations import Declared, type_name
-from splitcl.language.flow import State
 from splitcl.language.limits import Refused, Unreadable
 from splitcl.language.loops import Loop
 from splitcl.language.machine import Access, Extent, Memory
@@ -30,11 +29,13 @@ class Trace:
     parameters: tuple[Parameter, ...]
     accesses: Mapping[int, Sequence[Access]]
     alignment: Mapping[int, int]
+    loops: Sequence[Loop]  # In the order in which they start.
     work: Mapping[Loop | None, int]
     refusal: str | None
     deciding: tuple[int, ...]
     item_functions: frozenset[str]  # Those that footprints depend on.
     touches_double: bool
+    narrow_ids: frozenset[int]  # The positions of the calls that are best offset in 32 bits.
     double_names: frozenset[str]  # The program's typedefs that stand for double precision.
 
 
@@ -49,30 +50,37 @@ def trace(program: Program, kernel: Function) -> Trace:
     declared = machine.scopes.parameters(kernel.declaration)
     parameters = tuple(_parameter(*each) for each in declared)
     arrays = {
-        index: each.type.target.align
+        index: each.type.target_align
         for index, (_, each) in enumerate(declared)
         if isinstance(each.type, Pointer) and each.type.space != "local"
     }
     machine.array_names.update({index: parameters[index].name for index in arrays})
     typedefs = {name: each for name, each in machine.scopes.names.items() if isinstance(each, Declared)}
-    _execute(
-        machine, kernel, [_argument(index, each, index in arrays) for index, (_, each) in enumerate(declared)]
-    )
+    arguments = [_argument(index, each, index in arrays) for index, (_, each) in enumerate(declared)]
+    _execute(machine, kernel, arguments)
     accesses = _by_parameter(machine, arrays)
-    inputs = _inputs([access for each in accesses.values() for access in each], machine.work)
+    every = [access for own in accesses.values() for access in own]
+    guards = {term for access in every for term in access.path}
+    guards.update(term for loop in machine.loops for term in loop.entry)
+    inputs = _inputs(
+        [*guards, *(access.offset for access in every), *(each.counter for each in machine.loops)]
+    )
+    is_straight = not machine.loops and not any(term.op == "item" for term in _inputs(guards))
     return Trace(
-        parameters,
-        accesses,
-        {
+        parameters=parameters,
+        accesses=accesses,
+        alignment={
             index: max([align, *(each.extent.align for each in accesses[index])])
             for index, align in arrays.items()
         },
-        machine.work,
-        next(_refusals(machine, parameters, accesses), None),
-        tuple(sorted({term.data[0] for term in inputs if term.op == "scalar"})),
-        frozenset(term.data[0] for term in inputs if term.op == "item"),
-        machine.touches_double,
-        frozenset(name for name, each in typedefs.items() if holds_double(each.type)),
+        loops=machine.loops,
+        work=machine.work,
+        refusal=next(_refusals(machine, parameters, accesses), None),
+        deciding=tuple(sorted({term.data[0] for term in inputs if term.op == "scalar"})),
+        item_functions=frozenset(term.data[0] for term in inputs if term.op == "item"),
+        touches_double=machine.touches_double,
+        narrow_ids=frozenset(() if is_straight else machine.narrowed),
+        double_names=frozenset(name for name, each in typedefs.items() if holds_double(each.type)),
     )
 
 
@@ -98,7 +106,9 @@ def _argument(index: int, declared: Declared, is_array: bool) -> Value:
 
 
 def _execute(machine: Statements, kernel: Function, arguments: Sequence[Value]) -> None:
-    """Follow the body. Where that fails, every array may be read and written anywhere."""
+    """Follow the body. Where that fails, every array may be accessed anywhere, and const holds
+    only if no pointer is cast.
+    """
     try:
         machine.inline(kernel, arguments)
         return
@@ -108,13 +118,20 @@ def _execute(machine: Statements, kernel: Function, arguments: Sequence[Value]) 
         machine.refusal = str(reason)
     except RecursionError:
         machine.refuse("the kernel nests too deeply to follow")
-    machine.state, machine.loop, machine.accesses = State((), {}), None, []
-    machine.work.clear()
-    anywhere = Memory(LONG, terms.unknown(BASE, ""), terms.unknown(LONG, "is not understood"))
+    machine.forget()
+    names = machine.program.called_from(kernel.name)
+    casts = any(
+        isinstance(node, c_ast.Cast) and isinstance(node.to_type.type, c_ast.PtrDecl)
+        for function in machine.program.functions
+        if function.name in names
+        for node in function.nodes
+    )
+    anywhere = terms.unknown(LONG, "is not understood")
     for argument in arguments:
-        machine.escape(argument)
-    for kind in ("read", "write"):
-        machine.access(kind, anywhere, Extent(1, _WIDEST_ALIGNMENT, (), ((0, 1),)))
+        if isinstance(argument.type, Pointer):
+            for kind in ("read", "write") if casts or not argument.type.const else ("read",):
+                place = Memory(LONG, argument.leaves[0], anywhere)
+                machine.access(kind, place, Extent(1, _WIDEST_ALIGNMENT, (), ((0, 1),)))
 
 
 def _origins(bases: Iterable[Term]) -> set[int | None]:
@@ -138,19 +155,14 @@ def _by_parameter(machine: Statements, arrays: Iterable[int]) -> dict[int, list[
     return accesses
 
 
-def _inputs(accesses: Sequence[Access], loops: Iterable[Loop | None]) -> set[Term]:
-    """Every term that an analysis may evaluate."""
+def _inputs(roots: Iterable[Term]) -> set[Term]:
+    """Every term that an evaluation of the roots may look at."""
 
     def inputs(term: Term) -> Iterable[Term]:
         if term.op in ("counter", "trips"):
             return tuple(term.data.regular)
         return (*term.args, *term.data.again) if term.op in ("head", "drift") else term.args
 
-    roots = [term for access in accesses for term in (access.offset, *access.path)]
-    for loop in loops:
-        while loop:
-            roots.append(loop.counter)
-            loop = loop.parent
     return terms.reachable(roots, inputs)
 
 

@@ -92,7 +92,7 @@ def _choose_kernel(program: Program, name: str | None, label: str) -> str:
 def _translate(program: Program, name: str) -> Translation:
     (kernel,) = program.definitions[name]
     traced = trace(program, kernel)
-    text, hidden = rewrite(program, kernel, traced.parameters)
+    text, hidden = rewrite(program, kernel, traced)
     called = program.called_from(name)
     words = {
         token.text

@@ -64,9 +64,14 @@ class Pointer:
     target: Type
     space: str = ""
     const: bool = False
+    promised: int = 0  # The alignment of the target, where a typedef sets one.
     name = "pointer"
     size = 8
     align = 8
+
+    @property
+    def target_align(self) -> int:
+        return self.promised or self.target.align
 
 
 @dataclass(frozen=True)
