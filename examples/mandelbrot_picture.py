@@ -25,5 +25,5 @@ shade = splitcl.evaluate(
 colours = pyplot.colormaps["magma"](shade, bytes=True).reshape(height, 2, width, 2, 4).mean(axis=(1, 3))
 pyplot.imsave(path, colours.astype(np.uint8), origin="lower")
 
-inside = splitcl.reduce("sum", "n == limit", n=counts) / counts.size
+inside = splitcl.reduce("sum", "n == limit", n=counts, limit=limit) / counts.size
 print(f"Wrote {path}: {inside:.1%} of it is inside the set.")

@@ -114,7 +114,8 @@ __kernel void histogram(long n, __global const VALUE *values, int bins, __global
             }
 #pragma unroll 4
             for (int j = 0; j < GROUP; j++) {
-                const int slot = guessed[j] >= 0 ? guessed[j] : exact_slot(values[i + j], ~guessed[j], bins, edges);
+                int slot = guessed[j];
+                if (slot < 0) slot = exact_slot(values[i + j], ~slot, bins, edges);
                 COUNT(slot);
             }
         }
@@ -123,8 +124,8 @@ __kernel void histogram(long n, __global const VALUE *values, int bins, __global
     {
         for (long i = first + item; i < min(first + BLOCK, n); i += items) {
             const REAL value = values[i];
-            const int guessed = guess(value, lowest, scale, margin, bins);
-            const int slot = guessed >= 0 ? guessed : exact_slot(value, ~guessed, bins, edges);
+            int slot = guess(value, lowest, scale, margin, bins);
+            if (slot < 0) slot = exact_slot(value, ~slot, bins, edges);
             COUNT(slot);
         }
     }

@@ -58,13 +58,15 @@ __kernel void matmul(long m, long n, long k, __global const REAL *a, __global co
                 V(REAL) patch[PATCH][VECTORS];
                 EACH_ROW EACH_VECTOR patch[r][v] = 0;
                 for (int d = 0; d < depth; d++)
-                    EACH_ROW EACH_VECTOR patch[r][v] += a[min(top + row + r, m - 1) * k + near + d] * panel[d][v];
+                    EACH_ROW EACH_VECTOR
+                        patch[r][v] += a[min(top + row + r, m - 1) * k + near + d] * panel[d][v];
                 EACH_ROW EACH_VECTOR sums[row + r][v] += patch[r][v];
             }
         }
         for (int row = 0; row < TILE; row++)
             for (int j = 0; j < STRIP; j++)
-                if (top + row < m && left + j < n) c[(top + row) * n + left + j] = ((__local REAL *)sums[row])[j];
+                if (top + row < m && left + j < n)
+                    c[(top + row) * n + left + j] = ((__local REAL *)sums[row])[j];
     }
 }
 

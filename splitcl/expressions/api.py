@@ -80,6 +80,8 @@ def reduce(op: str, expr: str, operands: Mapping[str, Any] | None = None, /, **k
     """
     if not isinstance(op, str) or op not in reductions.UFUNCS:
         raise ArgumentValueError(f"op is {op!r}, but must be one of {', '.join(reductions.UFUNCS)}.")
+    if "out" in keywords:
+        raise ArgumentTypeError("reduce has no out. An operand of that name goes in a dict.")
     bound, options = _bind(expr, operands, keywords)
     if not _any_lazy(bound):
         return reductions.finish(op, *reductions.reduce_to_pairs(op, bound, options))

@@ -146,7 +146,11 @@ class _Writer:
             self._define(position, result, exact)
             return
         converters: list[Callable[..., Any]] = [scalars.cast] * len(inputs)
-        if operation is operations.POWER:
+        if operation is operations.WHERE and result.kind in "iu":
+            converters[1:] = [scalars.wrap] * 2
+        elif operation is operations.CLIP and result.kind in "iu":
+            converters[1:] = [scalars.clamp] * 2
+        elif operation is operations.POWER:
             exponent = step.arguments[1]
             if exponent not in self.dtypes:
                 operation = operations.SCALAR_POWER

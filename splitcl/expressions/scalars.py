@@ -55,6 +55,11 @@ def cast(dtype: DType, value: Any) -> Any:
     return dtype.type(value).item()
 
 
+def wrap(dtype: DType, value: Any) -> Any:
+    """Return ``value`` as ``np.where`` converts it, which wraps where other functions refuse."""
+    return np.where(True, value, dtype.type(0)).item()
+
+
 def exponent(dtype: DType, value: Any) -> Any:
     """Return ``value`` as the exponent of an integer power."""
     if value < 0:
@@ -64,7 +69,7 @@ def exponent(dtype: DType, value: Any) -> Any:
 
 def clamp(dtype: DType, value: int) -> int:
     """Return the nearest integer that ``dtype`` holds."""
-    bits = 8 * dtype.itemsize
+    bits, value = 8 * dtype.itemsize, int(value)
     lowest = -(1 << (bits - 1)) if dtype.kind == "i" else 0
     return min(max(value, lowest), lowest + (1 << bits) - 1)
 

@@ -74,7 +74,7 @@ def histogram(
 
 def _edges(a: Data, bins: Any, limits: Any, options: LaunchOptions) -> np.ndarray[Any, Any]:
     extremes = []
-    if np.ndim(bins) == 0:
+    if array("histogram", "bins", bins).ndim == 0:
         bins = count("histogram", "bins", bins, least=1)
         if limits is None and a.size:
             extremes = [reduce(op, "a", a=a, **options) for op in ("min", "max")]

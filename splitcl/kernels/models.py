@@ -162,7 +162,8 @@ def nbody(
     if out.size:
         group = 128
         load("nbody", dtype)(
-            *(masses.size, apart(cast(positions, dtype), out), cast(masses, dtype), softening**2, out),
+            *(masses.size, apart(cast(positions, dtype), out), cast(masses, dtype)),
+            *(softening * softening, out),
             global_size=groups(masses.size, group) * group,
             local_size=group,
             **options,

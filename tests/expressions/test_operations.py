@@ -100,6 +100,11 @@ def test_scalar_exponents_follow_numpy(p):
     assert_all_follow_numpy(["x ** p", "x ** 2", "x ** 0.5"], ulps=16, x=edge_values("float32"), p=p)
 
 
+def test_where_and_clip_take_python_integers_that_do_not_fit():
+    texts = ["clip(x, -5, a)", "clip(x, 2, 50)", "where(x > 3, x, a)", "where(~(x > 3), -1, x)"]
+    assert_all_follow_numpy(texts, x=edge_values("uint8"), a=300)
+
+
 def test_casts_follow_astype():
     x = np.array([0.0, 0.7, 1.0, 100.9, -0.0, 3.5], np.float32)
     texts = ["int32(x)", "int32(bool(x))", "int32(uint8(int64(x) * 9))", "float64(x) / 3"]

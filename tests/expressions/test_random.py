@@ -16,7 +16,7 @@ DTYPES = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"
 FORMS = [
     *(f"({{}} {symbol} {{}})" for symbol in ("+", "-", "*", "+", "-", "*", "%", "&", "|", "^", "<<", ">>")),
     *(f"({{}} {symbol} {{}})" for symbol in ("<", "<=", "==", "!=", ">", ">=")),
-    *("(-{})", "(~{})", "abs({})", "floor({})", "sign({})", "isnan({})", "square({})", "float64({})"),
+    *("(-{})", "invert({})", "abs({})", "floor({})", "sign({})", "isnan({})", "square({})", "float64({})"),
     *("minimum({}, {})", "maximum({}, {})", "logical_xor({}, {})", "where({}, {}, {})", "where({}, {}, {})"),
 ]
 # These may round differently on a device, so they come last.

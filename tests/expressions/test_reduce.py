@@ -7,7 +7,7 @@ import pytest
 
 import splitcl
 from splitcl import reduce
-from splitcl.errors import ArgumentValueError
+from splitcl.errors import ArgumentTypeError, ArgumentValueError
 from tests.expressions.support import COPIES, assert_same, traffic
 
 OPS = ["sum", "prod", "min", "max", "any", "all"]
@@ -83,6 +83,11 @@ def test_empty_input_behaves_as_in_numpy(op):
 def test_an_unknown_reduction_is_an_error_that_lists_the_known_ones():
     with pytest.raises(ArgumentValueError, match="sum, prod, min, max, any, all"):
         reduce("mean", "x", x=np.ones(3))
+
+
+def test_out_is_refused_rather_than_ignored():
+    with pytest.raises(ArgumentTypeError, match="has no out"):
+        reduce("sum", "x", x=np.ones(3), out=np.ones(()))
 
 
 def test_an_array_reduces_to_a_numpy_scalar():
