@@ -96,7 +96,7 @@ class Bench:
         def take_turn(contender: Contender, row: Row) -> None:
             own = samples[contender.name]
             if len(own) < 2 or sum(own) < _BUDGET_SECONDS:
-                own += _burst(contender.run, 1 if self.quick else _TURN_CALLS)
+                own += _burst(contender.run, 3 if self.quick else _TURN_CALLS)
 
         def finish(contender: Contender, row: Row) -> None:
             row.summarise(samples[contender.name])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -36,12 +36,18 @@ class Row:
     note: str = ""
 
     @property
-    def key(self) -> tuple[str, str, int, str]:
-        return self.section, self.case, self.size, self.contender
+    def key(self) -> tuple[str, str, int]:
+        """Equal for rows that were measured against each other."""
+        return self.section, self.case, self.size
 
     @property
     def gigabytes_per_second(self) -> float:
         return self.nbytes / self.median / 1e9
+
+    @property
+    def remark(self) -> str:
+        """The note's last line, which of a traceback is the error."""
+        return self.note.strip().rpartition("\n")[2]
 
     def summarise(self, samples: Sequence[float]) -> None:
         """Fill in the median and the spread."""
@@ -57,11 +63,30 @@ class Row:
         return f"~{quantity(self.median)} (dropped)" if self.status == "dropped" else self.status
 
 
+def grouped(rows: Iterable[Row], section: str) -> dict[tuple[str, int], list[Row]]:
+    """A section's rows by case and size: cases in the order in which they ran, each by rising size."""
+    groups: dict[tuple[str, int], list[Row]] = {}
+    for row in rows:
+        if row.section == section:
+            groups.setdefault((row.case, row.size), []).append(row)
+    cases = [case for case, _ in groups]
+    return dict(sorted(groups.items(), key=lambda item: (cases.index(item[0][0]), item[0][1])))
+
+
+def fastest(rows: Iterable[Row], role: Role, name: str = "") -> Row | None:
+    """The best measured row of a role, among contenders whose names start with ``name``."""
+    fitting = (
+        row for row in rows if (row.role, row.status) == (role, "ok") and row.contender.startswith(name)
+    )
+    return min(fitting, key=lambda row: row.median, default=None)
+
+
 def quantity(value: float, unit: str = "s") -> str:
     """A number to three digits with its unit, with a prefix for short times."""
     if unit == "s" and value < 0.9995:
         value, unit = (value * 1e3, "ms") if value >= 0.9995e-3 else (value * 1e6, "us")
-    return f"{value:.{0 if value >= 999.5 else 3}{'f' if value >= 999.5 else 'g'}} {unit}".strip()
+    digits = f"{value:.0f}" if value >= 999.5 else f"{value:.3g}"
+    return f"{digits} {unit}".strip()
 
 
 def size_label(size: int) -> str:
