@@ -65,7 +65,7 @@ class Arithmetic:
         return whole.plus(self._atom(("/", rest, divisor), lambda: Division(rest, divisor, False))), remainder
 
     def recombine(self, form: Form) -> Form:
-        """Write ``i / w * w + i % w`` as ``i``, and ``i - i / w * w`` as ``i % w``."""
+        """Write ``i / w * w + i % w`` as ``i``, ``i - i / w * w`` as ``i % w``, and the like."""
         for atom, factor in reversed(form.terms):
             if isinstance(atom, Division):
                 quotient, remainder = self.divide(atom.dividend, atom.divisor)
@@ -74,7 +74,7 @@ class Arithmetic:
                 if atom.is_remainder and proportion(factors, dict(quotient.terms)) == factor * atom.divisor:
                     return self.recombine(form.plus(zero, factor))
                 times = proportion(factors, dict(atom.dividend.terms))
-                if not atom.is_remainder and times and factor == -times * atom.divisor:
+                if times and (atom.is_remainder or factor == -times * atom.divisor) and atom.divisor < VAST:
                     return self.recombine(form.plus(zero, -times))
         return form
 

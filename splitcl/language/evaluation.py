@@ -33,7 +33,9 @@ class Evaluator:
         self._loose: dict[Term, Form] = {}
         self._conditions: dict[tuple[Term, bool], Condition] = {}
         self._counters: dict[Loop, Atom] = {}
-        self._guessing = False  # Whether wrap-around is ignored.
+        self._guessed: frozenset[Atom] = (
+            frozenset()
+        )  # The counters that are taken never to cause wrap-around.
         self._bounding = False  # Whether a head is being bounded, so that no other is.
 
     def _fork(self) -> Evaluator:
@@ -45,7 +47,9 @@ class Evaluator:
 
     def exact(self, term: Term) -> Form:
         form = self.loose(term)
-        return form if self._guessing and form.terms else self.arithmetic.wrap(form, term.type)
+        if self._guessed and any(atom.roots & self._guessed for atom in form.atoms):
+            return form
+        return self.arithmetic.wrap(form, term.type)
 
     def loose(self, term: Term) -> Form:
         form = self._loose.get(term)
@@ -149,11 +153,11 @@ class Evaluator:
         if loop not in self._counters:
             if loop.parent:
                 self.counter(loop.parent)
-            guess = self._fork()
-            guess._guessing = True
-            last = guess._last_iteration(loop, ENDLESS)
+            guess, endless = self._fork(), Atom(0, ENDLESS)
+            guess._guessed |= {endless}
+            last = guess._last_iteration(loop, endless)
             proof = self._fork()
-            if last < ENDLESS and proof._last_iteration(loop, last) <= last:
+            if last < ENDLESS and proof._last_iteration(loop, Atom(0, last)) <= last:
                 self._loose, self._conditions, self._counters = (
                     proof._loose,
                     proof._conditions,
@@ -173,9 +177,9 @@ class Evaluator:
         )
         return min(counter.high, bounds[1] + 1) if bounds else 0
 
-    def _last_iteration(self, loop: Loop, assumed: int) -> int:
-        """The last iteration that those up to ``assumed`` can start."""
-        counter = self._counters[loop] = Atom(0, assumed)
+    def _last_iteration(self, loop: Loop, counter: Atom) -> int:
+        """The last iteration that those in the range of ``counter`` can start."""
+        self._counters[loop] = counter
         for term in loop.regular:
             self._order_inequality(term, counter)
         bounds = self.splitter.bounds(Form.of(counter), [self.condition(term) for term in loop.regular])
@@ -214,7 +218,7 @@ class Evaluator:
     def _irregular(self, term: Term) -> Form:
         """A variable that is no linear function of the counter. At best its bounds can be shown."""
         type_, counter = term.type, self.counter(term.data)
-        if self._bounding or self._guessing or self.splitter.spent:
+        if self._bounding or self._guessed or self.splitter.spent:
             return _varying((type_.low, type_.high))
         if term.op == "drift" and counter.high < ENDLESS:
             fork = self._assuming(term, (type_.low, type_.high))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from splitcl.language import terms
 from splitcl.language.terms import Term
-from splitcl.language.types import Type
+from splitcl.language.types import BOOL, Type
 
 Path = tuple[Term, ...]
 Leaves = tuple[Term, ...]
@@ -39,8 +39,17 @@ class State:
         return State(path, dict(self.variables))
 
 
-def simplify(paths: Iterable[Path]) -> list[Path]:
-    """The same executions in fewer paths: two that end in opposite conditions become their stem."""
+def simplify(paths: Sequence[Path]) -> list[Path]:
+    """The same executions in as few paths as can be found."""
+    paired = _paired(paths)
+    if len(paired) == 1:
+        return paired
+    unjoined = [(*path[:-1], *tail) for path in paired for tail in (path and path[-1].data) or [path[-1:]]]
+    return min(paired, _paired(unjoined), key=len)
+
+
+def _paired(paths: Iterable[Path]) -> list[Path]:
+    """Two paths that end in opposite conditions become their stem."""
     kept: dict[Path, None] = {}
     for path in paths:
         while path and (sibling := (*path[:-1], terms.negate(path[-1]))) in kept:
@@ -64,7 +73,10 @@ def join(states: Sequence[State]) -> State:
             for variable, leaves in variables.items()
             if (own := state.variables.get(variable)) is not None
         }
-    either = terms.any_of(terms.all_of(path[stem:]) for path in simplify(state.path for state in live))
+    tails = [path[stem:] for path in simplify([state.path for state in live])]
+    if len(tails) == 1:
+        return State((*live[0].path[:stem], *tails[0]), variables)
+    either = Term("any", BOOL, tuple(map(terms.all_of, tails)), tails)  # It remembers the paths it joins.
     return State(live[0].path[:stem], variables).where(either)
 
 

@@ -74,19 +74,15 @@ class Region:
     @staticmethod
     def union(boxes: Iterable[Box]) -> Region:
         """Exactly the bytes of ``boxes``, coalesced."""
-        ranges: list[Box] = []
-        strided: list[Box] = []
-        for box in sorted(boxes):
-            if box.steps:
-                strided.append(box)
-            elif ranges and box.start <= ranges[-1].start + ranges[-1].width:
-                start, width, _ = ranges[-1]
-                ranges[-1] = Box(start, max(width, box.start + box.width - start))
-            else:
-                ranges.append(box)
+        ordered = sorted(boxes)
+        kept = _coalesce([box for box in ordered if not box.steps])
+        strided = [box for box in ordered if box.steps]
+        if not strided:
+            return Region(tuple(kept))
         for box in strided:
-            ranges = _add(ranges, box)
-        return Region(tuple(sorted(ranges) if strided else ranges))
+            kept = _add(kept, box)
+        ranges = _coalesce(sorted(box for box in kept if not box.steps))
+        return Region(tuple(sorted(ranges + [box for box in kept if box.steps])))
 
     def __bool__(self) -> bool:
         return bool(self.boxes)
@@ -140,6 +136,18 @@ EMPTY = Region()
 EVERYTHING = Region((Box(-(1 << 62), 1 << 63),))
 
 
+def _coalesce(ranges: Iterable[Box]) -> list[Box]:
+    """Join the sorted plain ranges that touch."""
+    kept: list[Box] = []
+    for box in ranges:
+        if kept and box.start <= kept[-1].start + kept[-1].width:
+            start, width, _ = kept[-1]
+            kept[-1] = Box(start, max(width, box.start + box.width - start))
+        else:
+            kept.append(box)
+    return kept
+
+
 def _row(box: Box, index: int) -> Box:
     return Box(box.start + index * box.steps[-1][0], box.width, box.steps[:-1])
 
@@ -174,6 +182,8 @@ def _subtract(box: Box, cut: Box) -> list[Box]:
     if box == cut:
         return []
     inside = _clip(box, cut.start, cut.stop)
+    if not inside:
+        return [box]
     left = [rest for part in inside for rest in _subtract_inside(part, cut)] if cut.steps else []
     if sum(part.size for part in left) == sum(part.size for part in inside):
         return [box]

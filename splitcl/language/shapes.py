@@ -68,7 +68,7 @@ def region(shapes: Sequence[Shape], first: int, last: int) -> Region:
         )
         assert box is not None
         boxes += Region((box,)).clip(shape.floor, shape.ceiling).boxes
-    return Region.union(boxes) if len(boxes) > 1 else Region(tuple(boxes))
+    return Region.union(boxes) if len(boxes) > 1 and len(shapes) > 1 else Region(tuple(boxes))
 
 
 def _stack(box: Box, steps: Iterable[Step]) -> Box | None:
@@ -180,31 +180,37 @@ def _join_all(shapes: Sequence[Shape], near: bool) -> list[Shape]:
 
 def _join(one: Shape, other: Shape, near: bool) -> Shape | None:
     """One shape for two, if that is exact, or if it is ``near`` enough."""
-    strides = [stride for stride, _ in one.steps]
-    if _motion(one) != _motion(other) or strides != [stride for stride, _ in other.steps]:
+    if _motion(one) != _motion(other) or [step[0] for step in one.steps] != [step[0] for step in other.steps]:
         return None
-    strides.append(one.stride)
-    rest, shifts = other.start - one.start, [0] * len(strides)
-    for level in sorted(range(len(strides)), key=lambda level: -abs(strides[level])):
-        if (stride := strides[level]) and (near or level < len(one.steps)):
-            shifts[level] = (2 * rest + stride) // (2 * stride)
-            rest -= shifts[level] * stride
-    joined = _hull(one, other, shifts, rest)
     if near:
+        joined = min((_hull(one, other, *_offset(one, other, bias, True)) for bias in (0, 1)), key=_volume)
         return joined if 4 * (_volume(joined) - _SPARE_BYTES) <= 5 * (_volume(one) + _volume(other)) else None
     if one[3:] != other[3:]:
         return None
+    shifts, rest = _offset(one, other, 1, False)
     levels = [(rest, one.width, other.width)]
     levels += [
         (shift, mine, theirs)
         for shift, (_, mine), (_, theirs) in zip(shifts, one.steps, other.steps, strict=False)
     ]
     differing = [(shift, mine, theirs) for shift, mine, theirs in levels if shift or mine != theirs]
-    return (
-        joined
-        if len(differing) <= 1 and all(-theirs <= shift <= mine for shift, mine, theirs in differing)
-        else None
-    )
+    if len(differing) > 1 or not all(-theirs <= shift <= mine for shift, mine, theirs in differing):
+        return None
+    return _hull(one, other, shifts, rest)
+
+
+def _offset(one: Shape, other: Shape, halves: int, moving: bool) -> tuple[list[int], int]:
+    """How many rows further ``other`` starts on each level, the ``moving`` one last, and how many bytes.
+
+    Rows are rounded down after adding ``halves``.
+    """
+    strides = [*(stride for stride, _ in one.steps), one.stride * moving]
+    rest, shifts = other.start - one.start, [0] * len(strides)
+    for level in sorted(range(len(strides)), key=lambda level: -abs(strides[level])):
+        if stride := strides[level]:
+            shifts[level] = (2 * rest + halves * stride) // (2 * stride)
+            rest -= shifts[level] * stride
+    return shifts, rest
 
 
 def _hull(one: Shape, other: Shape, shifts: Sequence[int], rest: int) -> Shape:

@@ -49,7 +49,7 @@ def sites(accesses: Iterable[Access], evaluator: Evaluator, precise: bool) -> li
         paths.setdefault((address, access.extent, access.loop), []).append(access)
     groups: dict[_Key, tuple[list[Range], list[Range], int]] = {}
     for (address, extent, loop), same in paths.items():
-        for path in flow.simplify(access.path for access in same):
+        for path in flow.simplify([access.path for access in same]):
             may, sure, _ = groups.setdefault(_Key(address.terms, path, loop), ([], [], same[0].line))
             may.append((address.constant, address.constant + extent.width))
             sure += [(address.constant + start, address.constant + stop) for start, stop in extent.sure]

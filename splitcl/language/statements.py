@@ -21,7 +21,7 @@ from splitcl.language.machine import Memory, Slot
 from splitcl.language.syntax import Function, Node, Program, variable_of, walk
 from splitcl.language.terms import Term
 from splitcl.language.types import Array, Pointer, Scalar, Type, is_integer
-from splitcl.language.values import Value
+from splitcl.language.values import BASE, Value
 
 _LABELS = (c_ast.Case, c_ast.Default)
 
@@ -168,8 +168,11 @@ class Statements(Expressions):
     def _loop(self, test: Node | None, body: Node, step: Node | None, test_first: bool = True) -> None:
         outer, loop = self._jumps, self.enter_loop()
         heads = {
-            variable: tuple(map(loop.head, self.state.variables[variable]))
-            for variable in self._assigned([part for part in (test, body, step) if part])
+            variable: tuple(
+                leaf if leaf.type is BASE and not replaced else loop.head(leaf)
+                for leaf in self.state.variables[variable]
+            )
+            for variable, replaced in self._assigned([part for part in (test, body, step) if part]).items()
         }
         self.state.variables.update(heads)
         self._jumps = {}
@@ -184,6 +187,7 @@ class Statements(Expressions):
             head: after
             for variable, leaves in heads.items()
             for head, after in zip(leaves, leaves if self.state.dead else self._leaves(variable), strict=True)
+            if head.data is loop
         }
         loop.close(self.state.path[len(loop.entry) :], successors)
         exits, self._jumps, self.loop = self._jumps, outer, loop.parent
@@ -208,21 +212,23 @@ class Statements(Expressions):
     def _leaves(self, variable: Variable) -> flow.Leaves:
         return self.load(_whole(variable)).leaves
 
-    def _assigned(self, parts: Sequence[Node]) -> list[Variable]:
-        """The variables now in scope that the nodes may change."""
-        found: dict[Variable, None] = {}
+    def _assigned(self, parts: Sequence[Node]) -> dict[Variable, bool]:
+        """The variables in scope that the nodes may change, and whether by more than a step."""
+        found: dict[Variable, bool] = {}
         for node in (node for part in parts for node in walk(part)):
             if isinstance(node, c_ast.Assignment):
-                target = node.lvalue
+                target, replaced = node.lvalue, node.op == "=" and not _is_step(node)
             elif isinstance(node, c_ast.UnaryOp) and node.op[-2:] in ("++", "--"):
-                target = node.expr
+                target, replaced = node.expr, False
             else:
                 continue
             name = variable_of(target)
             place = self.scopes.lookup(name or variable_of(target, subscripts=True) or "")
             if isinstance(place, Slot) and (name or not isinstance(place.type, Pointer)):
-                found[place.variable] = None
-        return [variable for variable in found if variable in self.state.variables]
+                found[place.variable] = replaced or found.get(place.variable, False)
+        return {
+            variable: replaced for variable, replaced in found.items() if variable in self.state.variables
+        }
 
     def _switch(self, node: Node) -> None:
         subject = values.unary("+", self.evaluate(node.cond))
@@ -247,6 +253,13 @@ class Statements(Expressions):
         self._land("break")
         if outer:
             self._jumps["break"] = outer
+
+
+def _is_step(assignment: Node) -> bool:
+    """Whether an assignment reads ``p = p + ...``, after which a pointer is still in its array."""
+    target, value = assignment.lvalue, assignment.rvalue
+    adds = isinstance(value, c_ast.BinaryOp) and value.op in ("+", "-") and isinstance(value.left, c_ast.ID)
+    return adds and isinstance(target, c_ast.ID) and bool(value.left.name == target.name)
 
 
 def _slot(type_: Type) -> Slot:

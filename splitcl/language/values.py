@@ -194,7 +194,8 @@ def _compare_pointers(op: str, left: Value, right: Value) -> Term:
         present = truth(left if right.leaves[0] is NULL else right)
         return present if op == "!=" else terms.negate(present)
     offsets = _compare(op, left.leaves[1], right.leaves[1])
-    return Term("either", BOOL, (_same_array(left, right), offsets, terms.unknown_condition()))
+    same = _same_array(left, right)
+    return offsets if same is terms.TRUE else Term("either", BOOL, (same, offsets, terms.unknown_condition()))
 
 
 def _same_array(left: Value, right: Value) -> Term:

@@ -45,7 +45,8 @@ LOGGED = f"""
 #define PUT(p) WRITE(p++)
 __global long *own(__global long *log) {{
     size_t item = 0;
-    for (int d = 2; d >= 0; d--) item = item * get_global_size(d) + get_group_id(d) * get_local_size(d) + get_local_id(d);
+    for (int d = 2; d >= 0; d--)
+        item = item * get_global_size(d) + get_group_id(d) * get_local_size(d) + get_local_id(d);
     return log + item * {2 * LOG_LENGTH};
 }}
 void note(__global long *log, int writes, ulong address, int width) {{
@@ -88,7 +89,9 @@ class Generator:
 
     def kernel(self) -> str:
         ids = [self._declare(self._id(dimension)) for dimension in range(self.dimensions)]
-        body = "\n".join([*ids, *(self._statement(3) for _ in range(self.random.randint(1, 3))), self._access()])
+        body = "\n".join(
+            [*ids, *(self._statement(3) for _ in range(self.random.randint(1, 3))), self._access()]
+        )
         head = f"__kernel void {self.name}(ARRAYS, int n, int m, uint u)"
         return f"{''.join(self._helpers)}{head} {{\nBEGIN\n{body}\nend: ;\n}}\n"
 
@@ -101,7 +104,9 @@ class Generator:
 
     def _id(self, d: int) -> Expression:
         grouped = f"(get_group_id({d}) * get_local_size({d}) + get_local_id({d}))"
-        return Expression(self.random.choice((f"get_global_id({d})", f"get_global_id({d})", grouped)), "ulong")
+        return Expression(
+            self.random.choice((f"get_global_id({d})", f"get_global_id({d})", grouped)), "ulong"
+        )
 
     def _declare(self, value: Expression) -> str:
         type_ = self.random.choice(("char", "ushort", *_RANKS) if self._wild() else ("int", "int", *_RANKS))
@@ -116,7 +121,9 @@ class Generator:
             return Expression(text, "uint" if text[-1] == "u" else "long" if text[-1] == "l" else "int")
         d = self.random.randrange(self.dimensions)
         sizes = (f"(int)get_global_size({d})", f"(int)get_local_size({d})")
-        return Expression(self.random.choice(("1", "2", "3", "4", "8", "64", "n", "n", "m", "m", *sizes)), "int")
+        return Expression(
+            self.random.choice(("1", "2", "3", "4", "8", "64", "n", "n", "m", "m", *sizes)), "int"
+        )
 
     def _leaf(self) -> Expression:
         d = self.random.randrange(self.dimensions)
@@ -155,7 +162,9 @@ class Generator:
             lambda: Expression(f"({x.text} {pick('&|^')} {y.text})", both),
             lambda: Expression(f"({x.text} & {pick(('1', '7', '12', '~3', '255'))})", x.type),
             lambda: Expression(f"({x.text} >> {pick(('1', '2', '31', '33', y.text))})", x.type),
-            lambda: Expression(f"(({x.type})((u{x.type.lstrip('u')}){x.text} << {pick(('1', '3', '30', y.text))}))", x.type),
+            lambda: Expression(
+                f"(({x.type})((u{x.type.lstrip('u')}){x.text} << {pick(('1', '3', '30', y.text))}))", x.type
+            ),
             lambda: Expression(f"{pick(('min', 'max'))}({same})", both),
             lambda: Expression(f"clamp((int){x.text}, 0, {pick('nm')} - 1)", "int"),
             lambda: Expression(f"({self._condition(depth)} ? {x.text} : {y.text})", both),
@@ -171,12 +180,18 @@ class Generator:
         return pick(options)()
 
     def _digits(self, whole: Expression, base: str) -> Expression:
-        upper, lower = (Expression(f"({whole.text} {op} {base})", whole.type) for op in self.random.sample("/%", 2))
-        return _combine(_combine(upper, "*", self.random.choice((Expression(base, "int"), self._uniform()))), "+", lower)
+        upper, lower = (
+            Expression(f"({whole.text} {op} {base})", whole.type) for op in self.random.sample("/%", 2)
+        )
+        return _combine(
+            _combine(upper, "*", self.random.choice((Expression(base, "int"), self._uniform()))), "+", lower
+        )
 
     def _call(self, argument: Expression) -> Expression:
         outer, self._variables = self._variables, [Expression("x", "int")]
-        body = f"if ({self._condition(0)}) return {self._expression(1).text}; return {self._expression(1).text};"
+        body = (
+            f"if ({self._condition(0)}) return {self._expression(1).text}; return {self._expression(1).text};"
+        )
         name, self._variables = self._fresh(f"{self.name}_f"), outer
         self._helpers.append(f"int {name}(ARRAYS, int n, int m, uint u, int x) {{ {body} }}\n")
         return Expression(f"{name}(PASS, n, m, u, {argument.text})", "int")
@@ -184,7 +199,8 @@ class Generator:
     def _condition(self, depth: int) -> str:
         if depth and self.random.random() < 0.35:
             op = self.random.choice(("&&", "&&", "||", "&", "|"))
-            return f"({self.random.choice(('', '', '!'))}({self._condition(depth - 1)} {op} {self._condition(depth - 1)}))"
+            sign = self.random.choice(("", "", "!"))
+            return f"({sign}({self._condition(depth - 1)} {op} {self._condition(depth - 1)}))"
         if self.random.random() < 0.1:
             return f"(data[{self._leaf().text} & 15] > 2)"
         right = self._expression(1) if self.random.random() < 0.2 else self._uniform()
@@ -194,10 +210,14 @@ class Generator:
     def _access(self) -> str:
         if self._cursors and self.random.random() < 0.5:
             cursor = self.random.choice(self._cursors)
-            return self.random.choice((f"PUT({cursor});", f"PUT({cursor}); MOVE({cursor}, {self._uniform().text});"))
+            return self.random.choice(
+                (f"PUT({cursor});", f"PUT({cursor}); MOVE({cursor}, {self._uniform().text});")
+            )
         index = self._expression(self.random.randint(0, 3))
         kind = self.random.choice(("READ",) * 4 + ("WRITE",) * 6 + ("READ4", "WRITE3", "WRITE_SHORT"))
-        neighbours = [_combine(index, "+", self._uniform()) for _ in range(self.random.choice((0, 0, 0, 1, 2)))]
+        neighbours = [
+            _combine(index, "+", self._uniform()) for _ in range(self.random.choice((0, 0, 0, 1, 2)))
+        ]
         return " ".join(f"{kind}({each.text});" for each in (index, *neighbours))
 
     def _block(self, depth: int) -> str:
@@ -209,7 +229,15 @@ class Generator:
 
     def _statement(self, depth: int) -> str:
         simple = (self._access, self._access, self._definition, self._update, self._exit)
-        nested = (self._branch, self._branch, self._loop, self._loop, self._loop, self._both_arms, self._switch)
+        nested = (
+            self._branch,
+            self._branch,
+            self._loop,
+            self._loop,
+            self._loop,
+            self._both_arms,
+            self._switch,
+        )
         if depth and self.random.random() < 0.55:
             return self.random.choice(nested)(depth - 1) + "\n"
         return self.random.choice(simple)()
@@ -226,7 +254,8 @@ class Generator:
         if self._wild():
             return f"{target.text} {self.random.choice(('= ' + self._expression(2).text, '>>= 1', '/= 2'))};"
         step = self._leaf() if self._wild() else self._uniform()
-        return f"UPDATE({_common(target, step)}, {target.text}, {self.random.choice('++-*' if self._wild() else '++-')}, {step.text});"
+        op = self.random.choice("++-*" if self._wild() else "++-")
+        return f"UPDATE({_common(target, step)}, {target.text}, {op}, {step.text});"
 
     def _exit(self) -> str:
         jumps = ("return", "goto end") + ("break", "break", "continue") * bool(self._loops)
@@ -242,13 +271,18 @@ class Generator:
 
     def _switch(self, depth: int) -> str:
         labels = self.random.sample(("case 0", "case 1", "case 3", "default"), 3)
-        cases = (f"{label}: {self._block(depth)} {self.random.choice(('break;', 'break;', ''))}" for label in labels)
+        cases = (
+            f"{label}: {self._block(depth)} {self.random.choice(('break;', 'break;', ''))}"
+            for label in labels
+        )
         return f"switch ({self._expression(1).text}) {{ {' '.join(cases)} }}"
 
     def _loop(self, depth: int) -> str:
         pick, variables = self.random.choice, list(self._variables)
         start = pick((Expression("0", "int"), Expression("0", "int"), self._expression(1), self._leaf()))
-        end = pick((self._uniform(), self._uniform(), _combine(start, "+", self._uniform()), self._expression(1)))
+        end = pick(
+            (self._uniform(), self._uniform(), _combine(start, "+", self._uniform()), self._expression(1))
+        )
         step = pick((Expression("1", "int"), Expression("1", "int"), self._uniform()))
         sign, op = pick((("+", "<"),) * 4 + (("+", "<="), ("+", "!="), ("-", ">"), ("-", ">="), ("*", "<")))
         start, end = (end, start) if sign == "-" else (start, end)

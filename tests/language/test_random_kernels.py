@@ -45,7 +45,9 @@ def random_launch(generator: Generator) -> tuple[NDRange, dict[int, int]]:
 def observe(kernel: cl.Kernel, generator: Generator, ndrange: NDRange, scalars: dict[int, int]) -> Observed:
     queue = queues()[0]
     log = np.zeros((*ndrange.size[::-1], LOG_LENGTH, 2), np.int64)
-    data = np.array([generator.random.choice((0, 1, 2, 3, 5, 9, -1, -(2**31), 2**31 - 1)) for _ in range(16)], np.int32)
+    data = np.array(
+        [generator.random.choice((0, 1, 2, 3, 5, 9, -1, -(2**31), 2**31 - 1)) for _ in range(16)], np.int32
+    )
     buffers = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=each) for each in (log, data)]
     arguments = np.int32(scalars[3]), np.int32(scalars[4]), np.uint32(scalars[5])
     kernel(queue, ndrange.size, ndrange.local, *buffers, *arguments, global_offset=ndrange.offset)
@@ -88,7 +90,9 @@ def check_disjoint(footprint: Footprint, dim: int, granule: int, size: int) -> b
     return bool(footprint.may_write(dim, 0, size))
 
 
-def check_launch(footprints: dict[int, Footprint], seen: Observed, generator: Generator, ndrange: NDRange) -> Counter:
+def check_launch(
+    footprints: dict[int, Footprint], seen: Observed, generator: Generator, ndrange: NDRange
+) -> Counter:
     counts = Counter(launches=1)
     for dim, (size, local) in enumerate(zip(ndrange.size, ndrange.local, strict=True)):
         edges = range(0, size + 1, local)
@@ -107,7 +111,9 @@ def check_launch(footprints: dict[int, Footprint], seen: Observed, generator: Ge
 def check_batch(first_seed: int) -> Counter:
     generators = [Generator(seed) for seed in range(first_seed, first_seed + KERNELS_PER_BUILD)]
     texts = [generator.kernel() for generator in generators]
-    program = cl.Program(queues()[0].context, LOGGED + "".join(texts)).build("-w -cl-opt-disable", cache_dir=False)
+    program = cl.Program(queues()[0].context, LOGGED + "".join(texts)).build(
+        "-w -cl-opt-disable", cache_dir=False
+    )
     counts = Counter(kernels=len(texts))
     for generator, text in zip(generators, texts, strict=True):
         translation, kernel = read(PLAIN + text), cl.Kernel(program, generator.name)
