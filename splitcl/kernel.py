@@ -180,6 +180,27 @@ class Kernel:
         call = Call(args, global_size, local_size, global_offset, devices, shares, memory)
         return prepare(self._recipe, self.access, call).plan
 
+    def lazy(
+        self,
+        *args: Any,
+        global_size: Sizes,
+        local_size: Sizes | None = None,
+        global_offset: Sizes | None = None,
+        devices: DeviceSpec = None,
+        shares: Sequence[float] | None = None,
+        memory: Memory = "auto",
+        check: bool = False,
+        progress: bool = False,
+    ) -> Any:
+        """Describe the launch on Dask arrays, and leave the inputs unchanged.
+
+        Returns the arrays that the kernel writes, as lazy Dask arrays: one alone, or several as a tuple in
+        parameter order. ``devices``, ``shares`` and ``memory`` apply to each task, on its worker.
+        """
+        from splitcl.cluster.lazy import lazy  # Dask takes long to import
+
+        return lazy(self, Call(args, global_size, local_size, global_offset, devices, shares, memory), check)
+
 
 def _restore(source: Source, name: str | None, access: Access) -> Kernel:
     return Kernel(source, name, access=access)

@@ -11,11 +11,12 @@ from splitcl.runtime.building import build
 
 
 def has(spec):
+    """Whether a spec of kinds and runtimes can be met. On a Xeon, "intel" also matches PoCL's device by name."""
     try:
-        splitcl.devices(spec)
+        found = {word for device in splitcl.devices(spec) for word in (device.kind, device.runtime)}
     except splitcl.Error:
         return False
-    return True
+    return {term.partition("/")[0] for term in spec.split(",")} <= found
 
 
 def needs(spec):

@@ -66,7 +66,10 @@ class Launch:
                 [_borrow_pins(operand, stack) for operand in job.arguments.operands], advance
             )
         except BaseException as error:
-            if self._chunks() or not isinstance(error, Error | MustRunUnsplit) or job.roster.faults:
+            refused = isinstance(error, BuildError | MustRunUnsplit) or (
+                isinstance(error, Error) and not job.roster.faults
+            )
+            if self._chunks() or not refused:
                 uncertain = _ranges(chunk for chunk in self._chunks() if chunk.touched) - self._done()
                 outcome.annotate(error, job.plan, self._done(), uncertain)
             raise
@@ -103,7 +106,7 @@ class Launch:
     def _review(self, staffing: Staffing, round_: Round) -> None:
         """Deal with the lanes that failed."""
         failed = [(lane, lane.error) for lane in round_.lanes if lane.error is not None]
-        for lane, error in failed:
+        for _, error in failed:
             if is_fatal(error):
                 raise error
         for lane, error in failed:
@@ -137,20 +140,23 @@ class Launch:
             roster.fail(position, error)
 
     def _learn(self, staffing: Staffing, round_: Round) -> None:
-        team, history = round_.assignment.team, staffing.history
+        team, history, seconds = round_.assignment.team, staffing.history, round_.seconds
         for lane in round_.lanes:
             load, rate = staffing.loads[lane.position], round_.schedule.rate(lane.number)
-            if rate is not None and any(staffing.stored):  # what it would be with the data already in place
-                warm = [chunk.record for chunk in lane.chunks if not chunk.cold]
-                seconds = sum(
-                    s.stop - s.start for record in warm for s in record.spans if s.phase == "kernel"
-                )
-                length = sum(record.stop - record.start for record in warm)
-                rate = 1 / max(seconds / length, load.moved / load.link / load.length, 1e-15)
-            if rate is not None:
-                history.record_rate(team, lane.position, load, rate)
+            if rate is None:
+                continue
+            warm = [chunk.record for chunk in lane.chunks if not chunk.cold]
+            in_kernel = sum(s.stop - s.start for record in warm for s in record.spans if s.phase == "kernel")
+            length = sum(record.stop - record.start for record in warm)
+            # Its rate with the host's cores to itself, and with resident data already in place.
+            unhindered = 1 / max(in_kernel / length, load.moved / load.link / load.length, 1e-15)
+            history.record_rate(team, lane.position, load, rate, max(rate, unhindered))
+            if len(team) == len(lane.chunks) == 1 and not load.moved + load.held:
+                seconds = min(
+                    seconds, in_kernel + load.latency
+                )  # a shortcut will repeat it, with no planning
         if round_.assignment.judged and not any(chunk.cold for chunk in self._chunks()):
-            history.record_time(team, staffing.loads[team[0]], round_.seconds)
+            history.record_time(team, staffing.loads[team[0]], seconds)
 
     def _chunks(self) -> list[Chunk]:
         return [chunk for round_ in self.rounds for lane in round_.lanes for chunk in lane.chunks]

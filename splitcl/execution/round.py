@@ -71,14 +71,15 @@ class Round:
         self._resident = staffing.residency(assignment)
         team = assignment.team
         self._ready = [self._make_ready(staffing, position) for position in team]
-        stages = any(
-            not staffing.loads[position].on_host
-            and any(
-                mode is Mode.STREAMED and not pins for mode, pins in zip(layout.modes, pinned, strict=True)
+        staged = max(
+            sum(
+                sum(moved)
+                for moved, mode, pins in zip(job.plan.traffic, layout.modes, pinned, strict=True)
+                if mode is Mode.STREAMED and not pins and not staffing.loads[position].on_host
             )
             for position, (_, layout) in zip(team, self._ready, strict=True)
         )
-        paces = [staffing.pace(p, team, stages and staffing.loads[p].on_host) for p in team]
+        paces = [staffing.pace(position, team, staged) for position in team]
         parts = assignment.parts or [list(todo)] * len(team)
         self._segments = [
             [segment for whole in part for segment in layout.segments(*whole)]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import combinations
 from time import perf_counter
 from typing import Any
 
@@ -23,7 +24,7 @@ from splitcl.planning.arguments import Resident
 from splitcl.planning.layout import Mode
 from splitcl.reporting.records import ChunkRecord, DeviceRecord, Records, Span
 from splitcl.reporting.report import Report
-from splitcl.runtime import process
+from splitcl.runtime import pins, process
 from splitcl.runtime.holders import host_buffer
 from splitcl.runtime.residency import HostClaim
 
@@ -69,7 +70,7 @@ class Shortcut:
         self._reason = round_.assignment.reason
         self._devices = [(record.name, tuple(record.notes)) for record in job.roster.records]
         self._position, self._windows = lane.position, lane.chunks[0].record.windows
-        self._repeatable = not any(array.read and array.written for array in plan.arrays)
+        self._pins = pins.generation
 
         deciding, parameters = dict(job.request.scalars), job.variant.parameters
         self._scalars = [
@@ -87,6 +88,8 @@ class Shortcut:
         self._aliases = [
             (o.parameters[0], index) for o in job.arguments.operands for index in o.parameters[1:]
         ]
+        operands = zip(job.arguments.operands, plan.whole, strict=True)
+        self._firsts = [operand.parameters[0] for operand, used in operands if used.stop]
         self._arrays, self._residents = [], []
         for operand, array, used, mode, alignment in zip(
             job.arguments.operands,
@@ -114,6 +117,8 @@ class Shortcut:
         began = perf_counter()
         if len(args) != self._count or self._history.launches >= self._until or process.forked:
             return None
+        if self._pins != pins.generation:  # another team may be faster now
+            return None
         try:
             values = self._values(args)
         except Exception:  # the ordinary way explains what is wrong
@@ -133,7 +138,8 @@ class Shortcut:
         self._history.launches += 1
         if stop - start > self._too_slow:  # the data has made it costlier, so another team may now be better
             self._until = 0
-        return Report(stop - began, lambda: self._records(start - began, stop - began))
+        handles = [values[index].int_ptr for index in self._firsts]
+        return Report(stop - began, lambda: self._records(start - began, stop - began, handles))
 
     def _values(self, args: Sequence[Any]) -> list[Any] | None:
         values = list(args)
@@ -173,15 +179,14 @@ class Shortcut:
         return values
 
     def _addresses_fit(self, args: Sequence[Any]) -> bool:
-        """Whether every array is aligned, and no two overlap."""
+        """Whether every array is aligned, and none overlaps one that is written."""
         extents = []
-        for index, _, _, _, alignment, _ in self._arrays:
+        for index, _, _, _, alignment, written in self._arrays:
             address = args[index].ctypes.data
             if address % alignment:
                 return False
-            extents.append((address, address + args[index].nbytes))
-        extents.sort()
-        return all(low[1] <= high[0] for low, high in zip(extents, extents[1:], strict=False))
+            extents.append((address, address + args[index].nbytes, written))
+        return not any(a[0] < b[1] and b[0] < a[1] and (a[2] or b[2]) for a, b in combinations(extents, 2))
 
     def _run_resident(self, args: Sequence[Any], values: list[Any]) -> bool:
         replicas, on_host, shifts = [], [], {}
@@ -234,17 +239,19 @@ class Shortcut:
         return True
 
     def _recover(self, error: BaseException, events: list[cl.Event], settle: Any) -> bool:
-        """False if the ordinary way can take over. Otherwise raises, and says what state the data is in."""
+        """False if nothing ran, and True if all did. Otherwise raises, and says what state the data is in."""
         self._until = 0
         interrupted, completed = not isinstance(error, Exception), False
+        if not interrupted and not events:
+            return False
         with suppress(Exception):
             self._queue.finish()
             statuses = [event.command_execution_status for event in events]
-            completed = interrupted and statuses == [cl.command_execution_status.COMPLETE] * len(self._tiles)
-        if settle is not None and (events or interrupted):
+            completed = statuses == [cl.command_execution_status.COMPLETE] * len(self._tiles)
+        if settle is not None:
             settle(completed)
-        if not interrupted and (not events or (self._repeatable and settle is None)):
-            return False
+        if completed and not interrupted:
+            return True
         everything = span(self._plan.start, self._plan.stop)
         done, uncertain = (everything, NOTHING) if completed else (NOTHING, everything)
         if interrupted:
@@ -252,9 +259,9 @@ class Shortcut:
         failure = DeviceError(f"{self._devices[self._position][0]} failed while it changed the data: {error}")
         raise outcome.annotate(failure, self._plan, done, uncertain) from error
 
-    def _records(self, start: float, stop: float) -> Records:
+    def _records(self, start: float, stop: float, handles: list[int]) -> Records:
         plan = self._plan
-        windows = [window._replace(buffer=0) for window in self._windows]
+        windows = [window._replace(buffer=h) for window, h in zip(self._windows, handles, strict=True)]
         items, spans = plan.length * plan.items_across, [Span("kernel", start, stop)]
         chunk = ChunkRecord(self._position, plan.start, plan.stop, items, windows, spans)
         devices = [DeviceRecord(name, list(notes)) for name, notes in self._devices]

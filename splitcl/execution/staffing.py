@@ -157,8 +157,12 @@ class Staffing:
             rate = self.history.rate((), position, load) or load.guessed_rate
             capacity = math.inf if on_host else 0.9 * device.budget / total
             sites[position] = Site(load.length / rate, load.latency, total / link, present, capacity)
-        positions = {device.connection: position for position, device in enumerate(job.roster.devices)}
-        last = next((s.placement for s, _ in sorted(held, key=lambda pair: -pair[1]) if s.placement), {})
+        positions: dict[object, int] = {
+            device.connection: position for position, device in enumerate(job.roster.devices)
+        }
+        last: Mapping[object, float] = next(
+            (s.placement for s, _ in sorted(held, key=lambda pair: -pair[1]) if s.placement), {}
+        )
         shares = place(sites, {positions.get(connection, -1): share for connection, share in last.items()})
         for storage, _ in held:
             storage.placement = {job.roster.devices[p].connection: share for p, share in shares.items()}
@@ -193,10 +197,10 @@ class Staffing:
             stays.append(stored and not array.deferred and union.size == total)
         return tuple(stays)
 
-    def pace(self, position: int, team: Team, stages_for_others: bool) -> Pace:
+    def pace(self, position: int, team: Team, staged: int) -> Pace:
         load = self.loads[position]
         rate = self.history.rate(() if any(self.stored) else team, position, load)
-        pace = estimates.pace(load, rate, SLOT_BYTES, yields_cores=stages_for_others)
+        pace = estimates.pace(load, rate, SLOT_BYTES, staged if load.on_host else 0)
         if times := self.squeezes.get(position, Squeeze()).times:
             pace.most = max(1, min(pace.most, load.length) >> 2 * times)
         return pace

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -131,7 +132,7 @@ class Plan:
         granules = -(-self.length // self.granule)
         count = max(1, min(count, granules))
         cuts = [min(self.stop, self.start + granules * k // count * self.granule) for k in range(count + 1)]
-        return list(zip(cuts, cuts[1:], strict=False))
+        return list(itertools.pairwise(cuts))
 
     def __str__(self) -> str:
         head = f"{self.kernel} over {self.ndrange.size} work-items"

@@ -73,6 +73,8 @@ def candidates(request: Request, access: Mapping[str, AccessFunction]) -> list[P
 
 
 def _refusal(request: Request) -> str | None:
+    if 0 in request.ndrange.size:
+        return "global_size is zero"
     if has_partial_groups(request.ndrange):
         return "local_size does not divide global_size"
     return request.refusal or next((t.refusal for t in request.translations if t.refusal), None)
@@ -122,18 +124,8 @@ def _unsplit(request: Request, reason: str, cost: float) -> Plan:
         )
         for buffer in request.buffers
     )
-    length = request.ndrange.size[-1]
-    return Plan(
-        request.kernel,
-        request.ndrange,
-        len(request.ndrange.size) - 1,
-        length,
-        0,
-        length,
-        arrays,
-        cost,
-        reason,
-    )
+    shape, length = request.ndrange, request.ndrange.size[-1]
+    return Plan(request.kernel, shape, len(shape.size) - 1, length or 1, 0, length, arrays, cost, reason)
 
 
 def _array(

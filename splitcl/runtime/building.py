@@ -20,4 +20,5 @@ def build(context: cl.Context, text: str, options: Sequence[str] = (), *, cached
         warnings.simplefilter("ignore", cl.CompilerWarning)
         program = cl.Program(context, text)
         quoted = [f'"{option}"' if " " in option else option for option in options]
-        return program.build(quoted, cache_dir=None if cached else False)  # type: ignore[arg-type]
+        program.build(quoted, cache_dir=None if cached else False)  # type: ignore[arg-type]
+        return program

@@ -12,6 +12,8 @@ from splitcl.runtime import probes, quirks
 from splitcl.runtime.pool import Pool
 from splitcl.runtime.slots import Slots
 
+_probing = threading.Lock()  # every device runs the same probe, which PoCL cannot do at once
+
 
 class Queues(NamedTuple):
     """In-order queues. The first three overlap a lane's phases, and time them."""
@@ -25,12 +27,14 @@ class Queues(NamedTuple):
 class Connection:
     """Opens a device on first use. One lane at a time works on it, and holds ``lock`` while it does."""
 
-    def __init__(self, device: cl.Device, kind: str, runtime: str) -> None:
+    def __init__(self, device: cl.Device, kind: str, runtime: str, part: str) -> None:
+        self.part = part  # tells a sub-device from the others; empty for a whole device
         self.device = device
         self.runtime = runtime
         self.on_host = kind in ("cpu", "simulator")  # its buffers are host memory, and it runs on host cores
         self.alignment = max(device.mem_base_addr_align // 8, 1)
         self.explicit_width = quirks.explicit_width(device)
+        self.copies_read_only = self.on_host and quirks.copies_read_only(runtime)
         self.has_double = "cl_khr_fp64" in device.extensions
         self.largest_group = device.max_work_group_size
         self.largest_group_sides = tuple(device.max_work_item_sizes)
@@ -40,9 +44,9 @@ class Connection:
         self._opening = threading.Lock()
         self._context: cl.Context | None = None
 
-    @property
+    @cached_property
     def context(self) -> cl.Context:
-        with self._opening:
+        with self._opening:  # two threads may get here at once
             if self._context is None:
                 self._context = cl.Context([self.device])
             return self._context
@@ -68,7 +72,8 @@ class Connection:
 
     @cached_property
     def addressing(self) -> probes.Addressing:
-        return probes.addressing(self.context, self.queues.plain, self.alignment)
+        with _probing:
+            return probes.addressing(self.context, self.queues.plain, self.alignment)
 
     @property
     def may_share_memory(self) -> bool:

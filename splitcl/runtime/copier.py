@@ -17,6 +17,7 @@ import numpy as np
 import pyopencl as cl
 from loguru import logger
 
+from splitcl.runtime import quirks
 from splitcl.runtime.building import build
 from splitcl.runtime.connection import Connection
 from splitcl.runtime.devices import host_connection
@@ -60,6 +61,8 @@ class _Engine:
         self._kernel.set_scalar_arg_dtypes([np.uint64] * 2 + [np.int64] * 4 + [np.int32])
         self._queues = itertools.cycle([cl.CommandQueue(connection.context) for _ in range(16)])
         self._lock = threading.Lock()
+        # Copies overlap, so all must use one loaded copy of the kernel: see ``quirks.private_text``.
+        self._kernel(next(self._queues), (quirks.SMALL_GRID, 1), (1, 1), 0, 0, 0, 0, 0, 0, 0).wait()
 
     def start(self, to: Bytes, source: Bytes, stream: bool) -> cl.Event:
         rows, width = (1, *to.shape)[-2:]
@@ -73,8 +76,16 @@ class _Engine:
         return event
 
 
-@cache
+_starting = threading.Lock()
+
+
 def engine() -> _Engine | None:
+    with _starting:
+        return _make_engine()
+
+
+@cache
+def _make_engine() -> _Engine | None:
     try:
         connection = host_connection()
         return _Engine(connection) if connection and connection.addressing.same_addresses else None
@@ -115,7 +126,10 @@ class Copy:
 
     def _start_kernel(self, to: Bytes, source: Bytes, stream: bool) -> bool:
         try:
-            cpu = engine() if to.ndim <= 2 and to.shape[-1] >= _WIDE_ROW else None
+            suits = to.ndim == 1 or (
+                to.ndim == 2 and to.shape[1] >= _WIDE_ROW and len(to) <= quirks.SMALL_GRID
+            )
+            cpu = engine() if suits else None
             if cpu is not None:
                 self._kernels.append((Commands([cpu.start(to, source, stream)]), (to, source)))
             return cpu is not None

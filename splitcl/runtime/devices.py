@@ -8,6 +8,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 import pyopencl as cl
 
@@ -108,7 +109,7 @@ def choose(spec: DeviceSpec) -> tuple[tuple[Device, ...], bool]:
         return (_parse(spec), True) if spec else (_defaults(), False)
     if isinstance(spec, str | int):
         return _parse(str(spec)), True
-    chosen = tuple(spec) if isinstance(spec, Sequence) else (spec,)
+    chosen: tuple[Any, ...] = tuple(spec) if isinstance(spec, Sequence) else (spec,)
     if not chosen or not all(isinstance(device, Device) for device in chosen):
         raise ArgumentTypeError(
             f"devices is {spec!r}. Pass a spec such as 'cpu,gpu', or a list from splitcl.devices()."
@@ -209,7 +210,7 @@ def _parts(entry: Found, count: int) -> list[Device]:
                     handle.max_compute_units,
                     entry.device.global_mem_size // count,
                     entry.device.max_mem_alloc_size,
-                    Connection(handle, entry.kind, entry.runtime),
+                    Connection(handle, entry.kind, entry.runtime, f"{part}_of_{count}" if count > 1 else ""),
                 )
                 for part, handle in enumerate(handles)
             ]
@@ -222,6 +223,7 @@ def _divide(entry: Found, count: int) -> list[cl.Device]:
     if not 1 <= count <= units:
         raise DeviceError(f"{refusal}: it has {units} compute units.")
     partition = cl.device_partition_property
+    properties: list[Any]
     if units % count:
         sizes = [(units + part) // count for part in range(count)]
         properties = [partition.BY_COUNTS, *sizes, partition.BY_COUNTS_LIST_END]

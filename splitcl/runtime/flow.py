@@ -12,7 +12,6 @@ from typing import Protocol
 
 import pyopencl as cl
 
-_STATUS = cl.event_info.COMMAND_EXECUTION_STATUS
 _SHORTEST_NAP = 1e-5
 _LONGEST_NAP = 1e-3
 
@@ -49,9 +48,9 @@ class Commands:
     def done(self) -> bool:
         try:
             if self.error is None:
-                if self.events[-1].get_info(_STATUS) > 0:
+                if self.events[-1].command_execution_status > 0:
                     return False
-                if (status := min(event.get_info(_STATUS) for event in self.events)) < 0:
+                if (status := min(event.command_execution_status for event in self.events)) < 0:
                     self.events[-1].wait()
                     raise RuntimeError(f"a command ended with OpenCL status {status}")
         except BaseException as error:

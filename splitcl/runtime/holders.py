@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import NamedTuple
 
+import numpy as np
 import pyopencl as cl
 
 from splitcl.language.ranges import NOTHING, Range, Ranges
@@ -17,6 +19,9 @@ from splitcl.runtime.pool import Block
 from splitcl.runtime.residency import HostClaim, Replica, Storage
 from splitcl.runtime.slots import Bytes
 from splitcl.runtime.transfers import Move, Route
+
+_READ_ONLY = cl.mem_flags.USE_HOST_PTR | cl.mem_flags.READ_ONLY
+_READ_WRITE = cl.mem_flags.USE_HOST_PTR | cl.mem_flags.READ_WRITE
 
 
 class Window(NamedTuple):
@@ -56,8 +61,17 @@ class Holder:
 
 def host_buffer(connection: Connection, data: Bytes, written: bool) -> cl.Buffer:
     """A buffer that is the host's own memory."""
-    access = cl.mem_flags.READ_WRITE if written else cl.mem_flags.READ_ONLY
-    return cl.Buffer(connection.context, cl.mem_flags.USE_HOST_PTR | access, hostbuf=data)
+    if not (written or connection.copies_read_only):
+        return cl.Buffer(connection.context, _READ_ONLY, hostbuf=data)
+    return cl.Buffer(
+        connection.context, _READ_WRITE, hostbuf=data if data.flags.writeable else _unlocked(data)
+    )
+
+
+def _unlocked(data: Bytes) -> Bytes:
+    """A read-only array's memory, seen as writeable. The kernel that gets it is known not to write."""
+    interface = {**data.__array_interface__, "data": (data.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=data))
 
 
 class InPlace(Holder):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import pyopencl as cl
 
@@ -13,6 +16,9 @@ from splitcl.runtime import probes
 from splitcl.runtime.connection import Connection
 from splitcl.runtime.programs import built
 
+_SPACES = {
+    getattr(cl.kernel_arg_address_qualifier, name.upper()): name for name in ("global", "constant", "local")
+}
 _SCALARS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double")
 _WIDTHS = ("", "2", "3", "4", "8", "16")
 
@@ -36,17 +42,16 @@ def signature(
 
 def _parameter(kernel: cl.Kernel, index: int) -> Parameter:
     info = cl.kernel_arg_info
-    type_name = kernel.get_arg_info(index, info.TYPE_NAME).rstrip("* \0")
-    space = cl.kernel_arg_address_qualifier.to_string(
-        kernel.get_arg_info(index, info.ADDRESS_QUALIFIER)
-    ).lower()
-    const = bool(kernel.get_arg_info(index, info.TYPE_QUALIFIER) & cl.kernel_arg_type_qualifier.CONST)
+    ask: Callable[[cl.kernel_arg_info], Any] = partial(kernel.get_arg_info, index)
+    type_name = ask(info.TYPE_NAME).rstrip("* \0")
+    space = _SPACES.get(ask(info.ADDRESS_QUALIFIER), "private")
+    const = bool(ask(info.TYPE_QUALIFIER) & cl.kernel_arg_type_qualifier.CONST)
     if type_name == "sampler_t":
         space = "sampler"
     elif type_name.startswith("image") and type_name.endswith("_t"):
         space = "image"
-        const = kernel.get_arg_info(index, info.ACCESS_QUALIFIER) == cl.kernel_arg_access_qualifier.READ_ONLY
-    return builtin_parameter(kernel.get_arg_info(index, info.NAME), space, type_name, const)
+        const = ask(info.ACCESS_QUALIFIER) == cl.kernel_arg_access_qualifier.READ_ONLY
+    return builtin_parameter(ask(info.NAME), space, type_name, const)
 
 
 def _resolved(connection: Connection, source: Source, parameter: Parameter) -> Parameter:

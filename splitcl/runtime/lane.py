@@ -198,20 +198,20 @@ class Lane:
         return transfer
 
     def _fill_zeros(self, windows: list[Window | None], transfer: Transfer) -> None:
-        queue = self.connection.queues.upload
+        queue = transfer.queues.upload
         for window in windows:
             for first, end in window.zeros if window else ():
                 assert window is not None
                 for start in range(first, end, quirks.LARGEST_FILL):
                     offset, size = start - window.base, min(quirks.LARGEST_FILL, end - start)
-                    pattern = np.uint8(0) if (offset | size) % 4 else np.uint32(0)
+                    pattern = np.zeros(1 if (offset | size) % 4 else 4, np.uint8)
                     transfer.events.append(
                         cl.enqueue_fill_buffer(queue, window.buffer, pattern, offset, size)
                     )
                 queue.flush()
 
     def _launch(self, chunk: Chunk, windows: list[Window | None], transfer: Transfer) -> None:
-        plan, queue = self.layout.plan, self.connection.queues.kernel
+        plan, queue = self.layout.plan, transfer.queues.kernel
         values, shifts = list(self._values), {}
         for operand, window in zip(self.arguments.operands, windows, strict=True):
             for index in operand.parameters:

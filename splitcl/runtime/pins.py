@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,6 +30,9 @@ class Pin:
 _lock = threading.Lock()
 _pins: list[Pin] = []
 
+#: Changes whenever memory is pinned or unpinned.
+generation = 0
+
 
 def acquire(owner: object, start: int, stop: int, writeable: bool, cards: Sequence[Device]) -> list[Pin]:
     """Pin what is not pinned yet of a range, and return every pin that covers part of it."""
@@ -38,11 +42,12 @@ def acquire(owner: object, start: int, stop: int, writeable: bool, cards: Sequen
         new = []
         for first, end in span(start, stop) - Ranges((pin.start, pin.stop) for pin in _pins):
             cuts = [first, *range(first - first % _PAGE + step, end, step), end]
-            for low, high in zip(cuts, cuts[1:], strict=False):
+            for low, high in itertools.pairwise(cuts):
                 memory = (ctypes.c_char * (high - low)).from_address(low)
                 buffers = [cl.Buffer(card.connection.context, flags, hostbuf=memory) for card in cards]
                 new.append(Pin(low, high, owner, buffers))
         _pins.extend(new)
+        _changed()
         return _use(start, stop)
 
 
@@ -69,6 +74,12 @@ def release(pins: Sequence[Pin]) -> None:
             if not pin.users:
                 _pins.remove(pin)
                 pin.buffers.clear()
+                _changed()
+
+
+def _changed() -> None:
+    global generation
+    generation += 1
 
 
 def any_pinned() -> bool:

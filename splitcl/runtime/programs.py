@@ -26,7 +26,12 @@ _GROUP_OPERATIONS = 30_000  # below which a CPU spends more on handing a work-gr
 def built(connection: Connection, text: str, options: tuple[str, ...], cached: bool = True) -> cl.Program:
     """Programs are shared by every ``Kernel`` with the same text."""
     try:
-        return build(connection.context, text, options, cached=cached)
+        return build(
+            connection.context,
+            quirks.private_text(connection.runtime, text, connection.part),
+            options,
+            cached=cached,
+        )
     except cl.Error as error:
         codes = cl.status_code
         if quirks.status_of(error) not in (codes.BUILD_PROGRAM_FAILURE, codes.INVALID_BUILD_OPTIONS):
@@ -34,7 +39,9 @@ def built(connection: Connection, text: str, options: tuple[str, ...], cached: b
         lines = (
             line for line in str(error).splitlines() if line and not line.startswith(("clBuild", "(source s"))
         )
-        raise BuildError("The source does not build.\n" + "\n".join(lines)) from None
+        raise BuildError(
+            "The source does not build.\n" + quirks.with_users_lines("\n".join(lines), text)
+        ) from None
 
 
 class Program:

@@ -23,6 +23,9 @@ LARGEST_FILL = 1 << 30
 #: NVIDIA refuses rectangular copies whose rows lie 2 GiB or more apart.
 LARGEST_PITCH = (1 << 31) - 1
 
+#: PoCL compiles a kernel once for grids up to this wide, and once for wider ones.
+SMALL_GRID = 65534
+
 
 def runtime_of(platform: cl.Platform) -> str:
     """A short name for the platform's runtime, which device specs accept."""
@@ -75,6 +78,11 @@ def explicit_width(device: cl.Device) -> int:
     return 16 if device.native_vector_width_float >= 16 and pocl_version(device.platform) > (3, 0) else 8
 
 
+def copies_read_only(runtime: str) -> bool:
+    """Intel's runtime copies all of an unaligned array under a ``READ_ONLY`` buffer, and none under another."""
+    return runtime == "intel"
+
+
 def recompiles_for_local_size(runtime: str) -> bool:
     """PoCL compiles a kernel again for each new local size, which takes up to 0.7 s."""
     return runtime == "pocl"
@@ -82,7 +90,29 @@ def recompiles_for_local_size(runtime: str) -> bool:
 
 def specialisation(size: tuple[int, ...], local: tuple[int, ...] | None) -> object:
     """What PoCL compiles a kernel for: the local size, and whether the grid is a small one."""
-    return local or size, max(size) < 65535
+    return local or size, max(size) <= SMALL_GRID
+
+
+def private_text(runtime: str, text: str, part: str) -> str:
+    """The text for one sub-device, such that PoCL does not take it for the same kernel as its siblings'.
+
+    PoCL keeps a loaded copy of a kernel for each new widest grid, and releases the first copy that it finds. Two
+    runs of one kernel at once therefore miscount, and builds with assertions abort the process.
+    """
+    return f"{text}\n__constant int splitcl_part_{part} = 0;\n" if runtime == "pocl" and part else text
+
+
+def with_users_lines(log: str, text: str) -> str:
+    """NVIDIA's build log ignores ``#line``, and counts the lines of the text that it was given."""
+
+    def locate(match: re.Match[str]) -> str:
+        above = text.split("\n")[: int(match[1]) - 1]
+        for distance, line in enumerate(reversed(above)):
+            if directive := re.match(r'#line (\d+) "(.*)"', line):
+                return f"{directive[2]}:{int(directive[1]) + distance}"
+        return match[0]
+
+    return re.sub(r"<kernel>:(\d+)", locate, log)
 
 
 def mishandles_offset(runtime: str, offset: tuple[int, ...], size: tuple[int, ...]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 import pyopencl as cl
@@ -101,13 +101,17 @@ class _Rows(NamedTuple):
     host_offset: int
     device_offset: int
     width: int
-    count: int = 1
+    height: int = 1
     host_pitch: int = 0
     device_pitch: int = 0
 
 
 def _as_rows(box: Box, host_offset: int, host_strides: list[int], device_offset: int) -> Iterator[_Rows]:
-    """Copies that cover a box. No row crosses a multiple of its pitch, which drivers may refuse."""
+    """Copies that cover a box.
+
+    Drivers refuse a row that crosses a multiple of its pitch. NVIDIA also wants the buffer to hold the whole pitch
+    of a rectangle's last row, so that row travels on its own.
+    """
     levels = sorted(
         (count, host, device) for (device, count), host in zip(box.steps, host_strides, strict=True)
     )
@@ -120,9 +124,11 @@ def _as_rows(box: Box, host_offset: int, host_strides: list[int], device_offset:
             )
             continue
         first = min(box.width, pitch - device % pitch)
-        yield _Rows(host, device, first, count, host_pitch, pitch)
+        last = count - 1
+        yield _Rows(host + last * host_pitch, device + last * pitch, box.width)
+        yield _Rows(host, device, first, last, host_pitch, pitch)
         if first < box.width:
-            yield _Rows(host + first, device + first, box.width - first, count, host_pitch, pitch)
+            yield _Rows(host + first, device + first, box.width - first, last, host_pitch, pitch)
 
 
 class Transfer:
@@ -131,7 +137,7 @@ class Transfer:
     def __init__(self, connection: Connection, ledger: Ledger, began: float, slots: list[Bytes]) -> None:
         self.slots = slots
         self.events: list[cl.Event] = []
-        self._queues = connection.queues
+        self.queues = connection.queues
         self._ledger = ledger
         self._began = began
         self._copies: list[Copy] = []
@@ -178,11 +184,11 @@ class Transfer:
         """Each device has its own clock, so a command's times count from when the host enqueued it."""
         now = time.perf_counter() - self._began
         for phase, enqueued, first, last in self._timed:
-            start = first.get_profiling_info(_START)
-            length = max(0, last.get_profiling_info(_END) - start) * 1e-9
+            start = _clock(first, _START)
+            length = max(0, _clock(last, _END) - start) * 1e-9
             stop = min(
                 now,
-                enqueued - self._began + max(0, start - first.get_profiling_info(_QUEUED)) * 1e-9 + length,
+                enqueued - self._began + max(0, start - _clock(first, _QUEUED)) * 1e-9 + length,
             )
             self._ledger.spans.append(Span(phase, max(0.0, stop - length), stop))
 
@@ -225,7 +231,7 @@ class Transfer:
         """Start copies between buffers and slots, or the host's own array where no slot is given."""
         if not moves:
             return []
-        queue = self._queues.upload if upload else self._queues.download
+        queue = self.queues.upload if upload else self.queues.download
         enqueued, first, moved = time.perf_counter(), len(self.events), 0
         for (route, box), slot, at in moves:
             whole = carried(box)
@@ -243,6 +249,10 @@ class Transfer:
         return self.events[first:]
 
 
+def _clock(event: cl.Event, moment: cl.profiling_info) -> int:
+    return cast(int, event.get_profiling_info(moment))
+
+
 def _enqueue_rows(
     queue: cl.CommandQueue,
     upload: bool,
@@ -251,13 +261,13 @@ def _enqueue_rows(
     rows: _Rows,
     after: list[cl.Event] | None,
 ) -> cl.Event:
-    host = memory[rows.host_offset : rows.host_offset + (rows.count - 1) * rows.host_pitch + rows.width]
+    host = memory[rows.host_offset : rows.host_offset + (rows.height - 1) * rows.host_pitch + rows.width]
     where: dict[str, object] = {"dst_offset" if upload else "src_offset": rows.device_offset}
-    if rows.count > 1:
+    if rows.height > 1:
         where = {
             "buffer_origin": divmod(rows.device_offset, rows.device_pitch)[::-1],
             "host_origin": (0, 0),
-            "region": (rows.width, rows.count),
+            "region": (rows.width, rows.height),
             "buffer_pitches": (rows.device_pitch,),
             "host_pitches": (rows.host_pitch,),
         }

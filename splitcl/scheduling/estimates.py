@@ -7,13 +7,14 @@ from typing import NamedTuple
 from splitcl.scheduling.schedule import Pace
 
 #: What it costs to run lanes as tasks on several threads.
-TEAM_SECONDS = 6e-4
+TEAM_SECONDS = 1e-3
 
 #: Bytes a second at which the host takes a snapshot and merges a result.
 MERGE_RATE = 3e9
 
 _OPERATIONS = {"cpu": 4e9, "simulator": 1e6}  # a second, for each compute unit
 _GPU_OPERATIONS = 1e11
+_STAGING_RATE = 8e10
 _GPU_WAVE = 2048  # work-items that one compute unit of a GPU runs at once
 _PIECE = 8 << 20  # of one array: the size that staged fastest, as it stays in the last-level cache
 _SMALLEST_TRANSFER = 2 << 20
@@ -51,7 +52,7 @@ class Load(NamedTuple):
     @property
     def latency(self) -> float:
         """Seconds that any share takes."""
-        return (2e-4 if self.moved or self.held else 4e-5) + self.held / self.link
+        return (5e-4 if self.moved or self.held else 4e-5) + self.held / self.link
 
     @property
     def guessed_rate(self) -> float:
@@ -61,8 +62,8 @@ class Load(NamedTuple):
         return self.length / max(operations / speed, self.touched / bandwidth, self.moved / self.link)
 
 
-def pace(load: Load, rate: float | None, slot_bytes: int, *, yields_cores: bool) -> Pace:
-    """Chunk sizes for a device. A CPU that also stages for a GPU ``yields_cores`` between short chunks."""
+def pace(load: Load, rate: float | None, slot_bytes: int, staged: int) -> Pace:
+    """Chunk sizes for a device. A CPU whose cores have ``staged`` bytes to copy for a GPU takes short ones."""
     if load.on_host:
         items = max(load.compute_units * load.group_items, 5e-5 * load.guessed_rate * load.items_across)
     else:  # the costlier the arithmetic is beside the transfers, the more it matters to fill the GPU
@@ -77,5 +78,6 @@ def pace(load: Load, rate: float | None, slot_bytes: int, *, yields_cores: bool)
         least = max(least, _SMALLEST_TRANSFER * step, 4 * load.halo * step)
         filling = min(0.97 * slot_bytes * step, _PIECE * load.length / max(map(max, load.streams)))
         most = min(most, max(least, min(filling, load.length / 6)))
-    seconds = 2e-3 if yields_cores else 0.2
-    return Pace(rate or load.guessed_rate, rate is not None, max(1, int(least)), max(1, int(most)), seconds)
+    sizes = max(1, int(least)), max(1, int(most))
+    staging = staged / load.length / _STAGING_RATE
+    return Pace(rate or load.guessed_rate, rate is not None, *sizes, 2e-3 if staged else 0.2, staging)

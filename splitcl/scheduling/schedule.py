@@ -18,6 +18,11 @@ from splitcl.language.ranges import Range
 
 _CAUTION = 1 / 3  # of its fair part, what a lane takes at once; work may grow costlier along the range
 _PROBE = 1 / 16  # the same, while its rate is only a guess
+_PARTS = (
+    32  # chunks in a lane's share, where they are long enough; a costly stretch must not fall to one lane
+)
+_SHORT = 1e-3  # seconds; handing out a chunk takes about a tenth of this
+_WORTH = 0.25  # of the work that a CPU displaces by taking cores from staging, what it must do itself
 _GROWTH = 8
 _MEMORY = 0.6  # the weight of earlier chunks in a lane's rate
 
@@ -31,6 +36,7 @@ class Pace:
     least: int  # smaller chunks waste the device
     most: int
     seconds: float  # the longest that a chunk should take
+    staging: float = 0.0  # seconds of this lane's cores that each unit of the other lanes' work takes
 
 
 class _Lane:
@@ -67,6 +73,7 @@ class Schedule:
         self._shared = len(queues) < len(paces)
         self._lanes = {n: _Lane(pace, queues[0 if self._shared else n]) for n, pace in enumerate(paces)}
         self._all = list(self._lanes.values())
+        self._total = sum(stop - start for queue in queues for start, stop in queue)
         self._granule = granule
         self._grain = grain
         self._lock = threading.Lock()
@@ -155,10 +162,22 @@ class Schedule:
         fastest = rate >= max(other[0] for other in others)
         if (in_hand + smallest) / rate > (left + theirs) / their_rate and (own.backlog or not fastest):
             return 0
+        if (
+            own.largest
+            and rate < _WORTH * their_rate * min(1.0, their_rate * own.pace.staging)
+            and not fastest
+        ):
+            return 0
         fair = rate * (left + in_hand + theirs) / (rate + their_rate) - in_hand
         if fair <= 0 and own.backlog:
             return 0
-        return max(1, fair * (_CAUTION if own.largest else _PROBE))
+        if not own.largest:
+            return max(1, fair * _PROBE / 4)
+        usual = (
+            own.pace.rate / sum(lane.pace.rate for lane in self._lanes.values()) if own.pace.measured else 1
+        )
+        part = self._total * min(usual, rate / (rate + their_rate)) / _PARTS
+        return max(1, min(fair * _CAUTION, max(part, min(rate, own.pace.rate) * _SHORT)))
 
 
 def divide(ranges: Iterable[Range], shares: Sequence[float], granule: int) -> list[list[Range]]:

@@ -46,8 +46,10 @@ class History:
         known = self._team_rates.get((team, device)) or self.rates.get(device)
         return known and known * load.length / work(load)
 
-    def record_rate(self, team: Team, device: int, load: Load, rate: float) -> None:
-        self.rates[device] = self._team_rates[team, device] = rate * work(load) / load.length
+    def record_rate(self, team: Team, device: int, load: Load, rate: float, unhindered: float) -> None:
+        """A device's rate in a team, and what it might reach in another."""
+        self._team_rates[team, device] = rate * work(load) / load.length
+        self.rates[device] = unhindered * work(load) / load.length
 
     def record_time(self, team: Team, load: Load, seconds: float) -> None:
         self._times.setdefault(team, deque(maxlen=_SAMPLES)).append(seconds / work(load))

@@ -1,0 +1,214 @@
+"""A failing device gives the right result or an accurate error, and Ctrl-C says how far the launch got."""
+
+import random
+import signal
+import threading
+import warnings
+
+import numpy as np
+import pytest
+
+import splitcl
+from splitcl.errors import DataLostError, DeviceError, SplitWarning
+from tests.faults import CALLS, driver_error, failing, forget_programs, on_device, out_of_memory
+from tests.support import PAIR, SAXPY, SCALE, STRATEGIES, assert_identical, whole_numbers
+
+i32, f32 = np.int32, np.float32
+N = 40_000
+X = whole_numbers(N)
+SMALL = splitcl.devices(PAIR, memory_limit=100_000)
+COPYING = {"devices": SMALL, "memory": "copy", "shares": (1, 1)}
+saxpy, scale = splitcl.Kernel(SAXPY), splitcl.Kernel(SCALE)
+
+MIXED = """
+__kernel void add(__global const int *x, __global int *y, __global int *z) { int i = get_global_id(0); y[i] += x[i]; }
+__kernel void set(__global const int *x, __global int *y, __global int *z) { int i = get_global_id(0); y[i] = x[i] + 1; }
+__kernel void count(__global const int *x, __global int *y, __global int *z) { atomic_inc(z + x[get_global_id(0)]); }
+__kernel void flag(__global const int *x, __global int *y, __global int *z) {
+    int i = get_global_id(0);
+    z[x[i]] = -1;
+    y[i] += x[i];
+}"""
+
+
+def mask(ranges, n=N):
+    marked = np.zeros(n, bool)
+    for start, stop in ranges:
+        marked[start:stop] = True
+    return marked
+
+
+def assert_accurate(error, y, before, after):
+    done, untouched, uncertain = (mask(r, y.size) for r in (error.done, error.untouched, error.uncertain))
+    assert (done.astype(int) + untouched + uncertain == 1).all()
+    assert_identical(y[done], after[done])
+    assert_identical(y[untouched], before[untouched])
+
+
+@pytest.mark.parametrize("call", ["copy", "kernel"])
+@pytest.mark.parametrize("shares", [(1, 1), (1, 0)])
+def test_the_other_device_redoes_what_a_failed_one_had_not_merged(call, shares):
+    y = X + 1
+    with (
+        failing(call, on_device(SMALL[0], start=7 if call == "copy" else 2)) as faults,
+        pytest.warns(SplitWarning, match="injected"),
+    ):
+        report = saxpy(2, X, y, global_size=N, **{**COPYING, "shares": shares})
+    assert faults
+    assert_identical(y, 3 * X + 1)
+    assert "failed" in report.reason
+    assert 0 < report.devices[0].items < N // 2
+    assert "failed" in report.devices[0].notes[0]
+    assert all(device.items for device in saxpy(2, X, y, global_size=N, **COPYING).devices)
+
+
+def test_a_device_that_cannot_build_leaves_the_work_to_the_other():
+    forget_programs()
+    scale(X, X * 0, global_size=N, devices=PAIR, shares=(0, 1))
+    y = np.zeros(N, f32)
+    kernel = splitcl.Kernel(SCALE)
+    with failing("build", lambda *_: True), pytest.warns(SplitWarning):
+        report = kernel(X, y, global_size=N, devices=PAIR, shares=(1, 1), memory="copy")
+    assert [device.items for device in report.devices] == [0, N]
+    assert_identical(y, 3 * X + 1)
+
+
+def test_running_out_of_memory_shrinks_the_chunks():
+    x = whole_numbers(400_000)
+    y, devices = x + 1, splitcl.devices(PAIR)
+    saxpy(0, x, y, global_size=x.size, devices=devices, shares=(1, 1), memory="copy")
+    for device in devices:
+        device.connection.pool.shrink(0)
+    with failing("allocate", lambda count, context, flags, size=0: size > 150_000, out_of_memory) as faults:
+        report = saxpy(2, x, y, global_size=x.size, devices=devices, shares=(1, 1), memory="copy")
+    assert faults
+    assert "smaller chunks" in report.devices[0].notes[0]
+    assert_identical(y, 3 * x + 1)
+
+
+def test_when_every_device_fails_the_error_lists_the_ranges():
+    y = X + 1
+    with (
+        failing("kernel", lambda count, *_: count >= 5),
+        pytest.raises(DeviceError, match="untouched") as raised,
+    ):
+        saxpy(2, X, y, global_size=N, **COPYING)
+    assert raised.value.done
+    assert raised.value.untouched
+    assert not raised.value.uncertain
+    assert_accurate(raised.value, y, X + 1, 3 * X + 1)
+
+
+def test_a_chunk_that_failed_in_place_is_not_applied_twice():
+    y = X + 1
+    saxpy(0, X, y, global_size=N, devices="cpu/2", shares=(1, 1))
+    with (
+        failing("flush", lambda count, *_: count == 0),
+        pytest.raises(DeviceError, match="cannot run again") as raised,
+    ):
+        saxpy(2, X, y, global_size=N, devices="cpu/2", shares=(1, 1))
+    assert mask(raised.value.uncertain).sum() == N // 2
+    assert_accurate(raised.value, y, X + 1, 3 * X + 1)
+
+
+def test_a_lost_range_raises_on_every_read_until_it_is_overwritten():
+    a, options = splitcl.asarray(X), {"global_size": N, "devices": PAIR, "shares": (1, 1), "memory": "copy"}
+    saxpy(1, a, a, **options)
+    kernel_queue = SMALL[1].connection.queues.kernel.int_ptr
+    with failing("flush", lambda count, queue: queue.int_ptr == kernel_queue), pytest.raises(DeviceError):
+        saxpy(1, a, a, **options)
+    assert_identical(a[: N // 2], 4 * X[: N // 2])
+    for read in (lambda: a[-1], lambda: np.asarray(a), lambda: scale(a, X * 0, **options)) * 2:
+        with pytest.raises(DataLostError, match="Overwrite"):
+            read()
+    a[N // 2 : -5] = 1
+    assert a[-6] == 1
+    scale(X, a, **options)
+    assert_identical(a, 3 * X + 1)
+
+
+def test_a_thousand_random_faults_give_the_right_result_or_an_accurate_error():
+    rng, x = random.Random(1), whole_numbers(N, i32)
+    counts = np.bincount(x, minlength=100).astype(i32)
+    expected = {"add": (2 * x, 0), "set": (x + 1, 0), "count": (x, counts), "flag": (2 * x, -1)}
+    kernels = {name: splitcl.Kernel(MIXED, name) for name in expected}
+    injected, recovered, kinds = 0, 0, set()
+    while injected < 1000:
+        name, call = rng.choice(list(expected)), rng.choice([call for call in CALLS if call != "build"])
+        options = {
+            "devices": rng.choice([SMALL, SMALL, splitcl.devices(PAIR), splitcl.devices(PAIR)[:1]]),
+            "memory": rng.choice(["copy", *STRATEGIES]),
+        }
+        options["shares"] = (
+            rng.choice([None, (1, 1), (3, 1), (0, 1)]) if len(options["devices"]) == 2 else None
+        )
+        y, z = (
+            rng.choice([np.array, np.array, splitcl.asarray])(x),
+            rng.choice([np.zeros, splitcl.zeros])(100, i32),
+        )
+        first, length = int(rng.expovariate(0.3)), rng.choice([1, 1, 3, 10**9])
+        error = rng.choice([driver_error, driver_error, out_of_memory])
+        if call == "allocate":
+            for device in SMALL:
+                device.connection.pool.shrink(0)
+        failure = None
+        with (
+            splitcl.pinned(*([x, y] if isinstance(y, np.ndarray) and rng.random() < 0.3 else [])),
+            failing(call, lambda count, *_, a=first, b=first + length: a <= count < b, error) as faults,
+            warnings.catch_warnings(action="ignore", category=SplitWarning),
+        ):
+            try:
+                kernels[name](x, y, z, global_size=N, **options)
+            except splitcl.Error as raised:
+                failure = raised
+        injected += bool(faults)
+        kinds |= {call} if faults else set()
+        if failure is None:
+            recovered += bool(faults)
+            assert_identical(y, expected[name][0])
+            assert_identical(z, np.zeros(100, i32) + expected[name][1])
+            continue
+        assert faults
+        if not failure.uncertain:
+            assert_accurate(failure, np.asarray(y), x, expected[name][0])
+            if name == "count":
+                assert_identical(z, np.bincount(x[mask(failure.done)], minlength=100).astype(i32))
+        for ranges, values in ((failure.done, expected[name][0]), (failure.untouched, x)):
+            for start, stop in ranges:
+                assert_identical(y[start:stop], values[start:stop])
+    assert kinds == set(CALLS) - {"build"}
+    assert recovered > 400
+
+
+@pytest.mark.parametrize("shares", [(1, 1), (1, 0), None])
+@pytest.mark.parametrize("strided", [False, True])
+def test_ctrl_c_ends_the_launch_with_exact_ranges(shares, strided):
+    def interrupt(count, *_):
+        if count == 3:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return False
+
+    x = whole_numbers(50 * N)
+    y = np.ones((x.size, 1 + strided), f32)[:, 0]
+    with failing("kernel", interrupt), pytest.raises(KeyboardInterrupt) as raised:
+        saxpy(2, x, y, global_size=x.size, **{**COPYING, "shares": shares})
+    assert raised.value.done
+    assert raised.value.untouched
+    assert not raised.value.uncertain
+    assert "untouched" in raised.value.__notes__[0]
+    saxpy(2, X, X + 1, global_size=N, **COPYING)  # anything still queued would have run by its end
+    assert_accurate(raised.value, y, np.ones_like(x), 2 * x + 1)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_an_interrupt_in_a_repeated_small_launch_reports_it_done():
+    y = X + 1
+    for _ in range(3):
+        saxpy(0, X, y, global_size=N, devices="cpu")
+    with (
+        failing("wait", lambda count, *_: count == 0, KeyboardInterrupt),
+        pytest.raises(KeyboardInterrupt) as raised,
+    ):
+        saxpy(2, X, y, global_size=N, devices="cpu")
+    assert raised.value.done == [(0, N)]
+    assert_identical(y, 3 * X + 1)

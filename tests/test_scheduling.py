@@ -1,0 +1,135 @@
+"""The scheduler on simulated devices, with a simulated clock."""
+
+import heapq
+import random
+
+import numpy as np
+import pytest
+
+from splitcl.scheduling.estimates import Load
+from splitcl.scheduling.placement import Site, place
+from splitcl.scheduling.schedule import Pace, Schedule, divide
+from splitcl.scheduling.teams import History
+
+LENGTH = 10_000_000
+OVERHEAD = 1e-4
+
+
+def simulate(rates, *, guesses=None, cost=np.ones(100), slowdown=None, depth=1):  # noqa: B008
+    """The time that devices take. A second's work for a rate of 1 is the whole range; ``cost`` varies along it."""
+    work = np.concatenate([[0], np.cumsum(cost) / np.sum(cost)])
+    known = guesses is None
+    paces = [Pace(LENGTH * rate, known, 256, LENGTH, 0.2) for rate in guesses or rates]
+    schedule = Schedule(paces, [[(0, LENGTH)]], 1, 256)
+    now, flying, free_at, covered = 0.0, [], [0.0] * len(rates), []
+    while True:
+        for lane, rate in enumerate(rates):
+            while sum(entry[1] == lane for entry in flying) < depth and (chunk := schedule.take(lane, now)):
+                amount = np.diff(np.interp(chunk, np.linspace(0, LENGTH, work.size), work))[0]
+                start = max(now, free_at[lane])
+                slow = slowdown[2] if slowdown and lane == slowdown[0] and start > slowdown[1] else 1
+                free_at[lane] = start + OVERHEAD + amount / rate * slow
+                heapq.heappush(flying, (free_at[lane], lane, chunk))
+        if not flying:
+            break
+        now, lane, chunk = heapq.heappop(flying)
+        schedule.finish(lane, chunk[1] - chunk[0], now)
+        covered.append(chunk)
+    edges = [edge for chunk in sorted(covered) for edge in chunk]
+    assert (edges[0], edges[-1], edges[1:-1:2]) == (0, LENGTH, edges[2::2])
+    return now
+
+
+@pytest.mark.parametrize("gpus", [1, 2, 4, 8])
+@pytest.mark.parametrize("ratio", [1, 3, 30, 1000])
+@pytest.mark.parametrize("depth", [1, 8])
+def test_devices_finish_together_at_any_speed_ratio(gpus, ratio, depth):
+    rates = [1 / ratio] + [1 + 0.1 * gpu for gpu in range(gpus)]
+    assert simulate(rates, depth=depth) < 1.01 / sum(rates) + 50 * OVERHEAD
+
+
+@pytest.mark.parametrize("guess", [1e-5, 1e-3, 3e-2])
+def test_a_first_launch_survives_a_bad_guess_at_a_cpu_that_is_a_thousand_times_slower(guess):
+    assert simulate([1e-2, 10], guesses=[10 * guess, 10]) < 1.3 / 10
+
+
+def test_a_device_that_slows_down_midway_gets_less():
+    ideal = 0.25 + 0.5 / 1.25
+    assert simulate([1, 1], slowdown=(0, 0.25, 4)) < 1.08 * ideal
+
+
+@pytest.mark.parametrize(
+    "cost",
+    [np.linspace(1, 50, 100), np.linspace(50, 1, 100), 1 + 40 * np.exp(-(np.linspace(-3, 3, 100) ** 2))],
+    ids=["rising", "falling", "peaked"],
+)
+@pytest.mark.parametrize("rates", [[1, 1], [5, 5], [1, 8], [1, 2, 3, 4]], ids=str)
+def test_work_whose_cost_varies_along_the_range_stays_balanced(cost, rates):
+    assert simulate(rates, cost=cost) < 1.06 / sum(rates)
+
+
+def test_a_device_that_would_finish_last_gets_nothing():
+    schedule = Schedule(
+        [Pace(1.0, True, 100, 1000, 0.2), Pace(1e6, True, 100, 1000, 0.2)], [[(0, 1000)]], 100, 100
+    )
+    assert schedule.take(0, 0.0) is None
+    schedule.leave(1)
+    assert schedule.take(0, 0.0) == (0, 100)
+
+
+def test_fixed_shares_cut_on_granules_and_cover_everything():
+    assert divide([(0, 1000)], (3, 1), 10) == [[(0, 750)], [(750, 1000)]]
+    assert divide([(0, 20), (50, 75)], (1, 0, 4), 10) == [[(0, 10)], [], [(10, 20), (50, 75)]]
+
+
+def streaming(items):
+    cpu = Load("cpu", 16, items, 1, 1, 4.0, 8 * items, (), 0, 0)
+    return {0: cpu, 1: cpu._replace(kind="gpu", compute_units=132, streams=((4 * items, 0), (0, 4 * items)))}
+
+
+def teams_chosen(loads, speeds, launches=40):
+    """``speeds`` has each team's members' GB/s when they work together."""
+    history, rng, chosen = History(), random.Random(0), []
+    for _ in range(launches):
+        team = history.choose(loads).team
+        for device, speed in zip(team, speeds[team], strict=True):
+            history.record_rate(team, device, loads[device], speed * 1e9 / 8, speed * 1e9 / 8)
+        seconds = loads[0].touched / sum(speeds[team]) / 1e9 + (6e-4 if len(team) > 1 else 2e-5)
+        history.record_time(team, loads[0], seconds * rng.uniform(1, 1.03))
+        chosen.append(team)
+    return chosen
+
+
+@pytest.mark.parametrize(
+    ("speeds", "best"),
+    [
+        ({(0,): [77], (1,): [61], (0, 1): [25, 30]}, (0,)),
+        ({(0,): [77], (1,): [88], (0, 1): [45, 65]}, (0, 1)),
+        ({(0,): [2], (1,): [61], (0, 1): [1, 50]}, (1,)),
+    ],
+    ids=["staging crowds the CPU out", "pinned", "slow CPU"],
+)
+def test_teams_are_judged_by_their_measured_totals(speeds, best):
+    chosen = teams_chosen(streaming(1 << 28), speeds)
+    assert chosen[3:7] == [best] * 4
+    assert chosen.count(best) >= 34
+    assert speeds[0,][0] > 10 or (0,) not in chosen
+
+
+def test_a_tiny_launch_never_opens_the_gpu():
+    assert set(teams_chosen(streaming(1000), {(0,): [10]})) == {(0,)}
+
+
+def test_resident_data_stays_put_unless_moving_pays():
+    def sites(second):
+        return {0: Site(0.010, 4e-5, 0.02, 0.5, 9), 1: Site(second, 4e-5, 0.02, 0.5, 9)}
+
+    even = {0: 0.5, 1: 0.5}
+    assert place(sites(0.011), even) == even
+    assert place(sites(0.030), even) == pytest.approx({0: 0.75, 1: 0.25})
+    assert place({0: Site(0.025, 4e-5, 0.04, 1, 9e9), 1: Site(0.0008, 4e-5, 0.04, 0, 30)}, None) == {1: 1}
+
+
+def test_data_too_large_for_one_device_is_spread_so_that_it_fits():
+    shares = place({0: Site(0.001, 4e-5, 1, 0, 0.6), 1: Site(0.004, 4e-5, 1, 0, 0.6)}, None)
+    assert shares == pytest.approx({0: 0.6, 1: 0.4})
