@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 _NOTEBOOK_CHUNKS = 50
 
+#: Each is called with the report of every launch that ends in this process, on the thread that made it.
+listeners: list[Callable[[Report], None]] = []
+
 
 class Report:
     """What one launch did. Small launches take microseconds, so all but ``seconds`` is worked out on demand.
@@ -33,6 +36,8 @@ class Report:
     def __init__(self, seconds: float, records: Callable[[], Records]) -> None:
         self.seconds = seconds
         self._get_records = records
+        for listener in tuple(listeners) if listeners else ():
+            listener(self)
 
     @cached_property
     def records(self) -> Records:
@@ -129,4 +134,6 @@ class Report:
 
 
 def _restore(seconds: float, records: Records) -> Report:
-    return Report(seconds, lambda: records)
+    report = Report.__new__(Report)  # no launch has ended, so the listeners are not told
+    report.seconds, report.records = seconds, records
+    return report
