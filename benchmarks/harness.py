@@ -162,7 +162,7 @@ class Bench:
             and 0 < row.size < case.size
             and row.contender in rows
         }
-        expected = {n: row.median * (case.size / row.size) ** case.exponent for n, row in smaller.items()}
+        expected = {n: row.low * (case.size / row.size) ** case.exponent for n, row in smaller.items()}
         best = min((seconds for n, seconds in expected.items() if rows[n].role != "splitcl"), default=0.0)
         best = min((seconds for n, seconds in expected.items() if rows[n].role == "peer"), default=best)
         for name, seconds in expected.items():

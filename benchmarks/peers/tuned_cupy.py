@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import cycle
@@ -10,6 +11,7 @@ import cupy as cp
 import numpy as np
 
 from benchmarks import data
+from benchmarks.data import Data
 from benchmarks.harness import Contender
 from benchmarks.launches import Launch
 from benchmarks.peers.with_cupy import affine_kernel, axpy_kernel, upload
@@ -33,8 +35,7 @@ def streams(problem: Problem) -> Iterator[Contender]:
     """``saxpy`` or ``affine`` in pieces, on pinned arrays of its own, so that no other contender gains."""
     *scalars, source = problem.inputs
     result = problem.outputs[0].array
-    x, y = np.empty_like(source), data.filled(result.shape)
-    data.copy(x, source)
+    x, y = _on_pages_of_its_own(source), _on_pages_of_its_own(result)
     lanes = [
         (cp.cuda.Stream(non_blocking=True), cp.empty(_PIECE, x.dtype), cp.empty(_PIECE, y.dtype))
         for _ in range(_STREAMS)
@@ -65,6 +66,14 @@ def streams(problem: Problem) -> Iterator[Contender]:
             prepare=lambda: data.copy(y, result),
             collect=lambda: data.copy(result, y),
         )
+
+
+def _on_pages_of_its_own(array: Data) -> Data:
+    """A copy that shares no page with another array, since CUDA pins a page only once."""
+    memory = np.empty(array.nbytes + 2 * mmap.PAGESIZE, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, -memory.ctypes.data % mmap.PAGESIZE)
+    data.copy(copy, array)
+    return copy
 
 
 def resident_jacobi(launch: Launch, steps: int) -> Contender:
