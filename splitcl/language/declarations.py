@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import ChainMap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ from pycparser import c_ast  # type: ignore[import-untyped]
 
 from splitcl.language import values
 from splitcl.language.limits import Unreadable
-from splitcl.language.syntax import Node, Program, declarator, space_of
+from splitcl.language.syntax import Attribute, Node, Program, declarator, space_of
 from splitcl.language.types import INT, UINT, Array, Opaque, Pointer, Record, Type, builtin_type, is_integer
 from splitcl.language.values import Value
+
+_SIZEOF = re.compile(r"sizeof \( ([\w ]+) \)")
 
 
 class Declared(NamedTuple):
@@ -53,7 +56,7 @@ class Scopes:
     def define_type(self, node: Node) -> None:
         """Take in a typedef."""
         declared = self.resolve(node.type)
-        align = self._program.alignment(self._program.declarator_attributes(node))
+        align = self._alignment(self._program.declarator_attributes(node))
         self.names[node.name] = declared._replace(align=align or declared.align)
 
     def resolve(self, node: Node) -> Declared:
@@ -97,6 +100,19 @@ class Scopes:
                 found.append((node, declared))
         return found
 
+    def _alignment(self, attributes: Sequence[Attribute]) -> int:
+        """The largest alignment that the attributes ask for, or 0."""
+        largest = 0
+        for attribute in attributes:
+            if attribute.name == "aligned":
+                if not attribute.words:
+                    raise Unreadable("'aligned' without a number depends on the device")
+                text = _SIZEOF.sub(
+                    lambda found: str(self._named(found[1].split()).type.size), " ".join(attribute.words)
+                )
+                largest = max(largest, *self._program.numbers(attribute._replace(words=text.split())))
+        return largest
+
     def _number(self, node: Node) -> int:
         value = self._evaluate(node)
         if not is_integer(value.type) or value.term.number is None:
@@ -122,7 +138,7 @@ class Scopes:
             attributes = self._program.record_attributes(node)
             packed = any(attribute.name == "packed" for attribute in attributes)
             members = [self._member(member, packed) for member in node.decls]
-            record.lay_out([member for member in members if member], self._program.alignment(attributes) or 1)
+            record.lay_out([member for member in members if member], self._alignment(attributes) or 1)
             self._defined[node] = record
         return record
 
@@ -135,7 +151,7 @@ class Scopes:
         attributes = self._program.declarator_attributes(node) if node.name else []
         packed = packed or any(attribute.name == "packed" for attribute in attributes)
         natural = 1 if packed else declared.align or declared.type.align
-        return node.name or "", declared.type, max(natural, self._program.alignment(attributes))
+        return node.name or "", declared.type, max(natural, self._alignment(attributes))
 
     def _enum(self, node: Node) -> Type:
         if node.values is None:

@@ -183,8 +183,9 @@ def _join(one: Shape, other: Shape, near: bool) -> Shape | None:
     if _motion(one) != _motion(other) or [step[0] for step in one.steps] != [step[0] for step in other.steps]:
         return None
     if near:
-        joined = min((_hull(one, other, *_offset(one, other, bias, True)) for bias in (0, 1)), key=_volume)
-        return joined if 4 * (_volume(joined) - _SPARE_BYTES) <= 5 * (_volume(one) + _volume(other)) else None
+        most = (_volume(one) + _volume(other)) * 5 // 4 + _SPARE_BYTES
+        hulls = (_hull(one, other, *_offset(one, other, halves, True)) for halves in (1, 0))
+        return next((hull for hull in hulls if _volume(hull) <= most), None)
     if one[3:] != other[3:]:
         return None
     shifts, rest = _offset(one, other, 1, False)

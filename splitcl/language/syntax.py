@@ -163,13 +163,6 @@ class Program:
         line = self.tokens[attribute.position].line
         return [evaluate(part.split(), line) for part in " ".join(attribute.words).split(",")]
 
-    def alignment(self, attributes: Sequence[Attribute]) -> int:
-        """The largest alignment that the attributes ask for, or 0."""
-        asked = [each for each in attributes if each.name == "aligned"]
-        if any(not each.words for each in asked):
-            raise Unreadable("'aligned' without a number depends on the device")
-        return max((self.numbers(each)[0] for each in asked), default=0)
-
     def line(self, node: Node) -> int:
         """The user's line of a node."""
         return self.tokens[position(node)].line

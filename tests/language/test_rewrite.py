@@ -137,7 +137,14 @@ def test_everyday_syntax_is_read_and_compiles_to_the_same_results():
     for queue in queues():
         expected, rewritten = np.zeros((2, 8), np.int64)
         run(queue, build(queue, EVERYDAY), (8,), (8,), expected)
-        run(queue, build(queue, translation.text), (8,), (8,), rewritten, np.int64(0), np.int64(0))
+        run(
+            queue,
+            build(queue, translation.text),
+            (8,),
+            (8,),
+            rewritten,
+            *[np.int64(0)] * len(translation.hidden),
+        )
         np.testing.assert_array_equal(rewritten, expected)
 
 

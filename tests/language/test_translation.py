@@ -50,7 +50,7 @@ def test_a_drivers_type_names_give_the_same_parameters():
         "typedef union { char a[5]; int z; } T;",
         "typedef struct __attribute__((packed)) { char a; int z; } T;",
         "typedef struct { char a; int z; } __attribute__((packed, aligned(2))) T;",
-        "typedef struct { char a; short z __attribute__((aligned(2 * 8))), y; } T;",
+        "typedef struct { char a; short z __attribute__((aligned(2 * sizeof(long)))), y; } T;",
         "typedef struct { char a __attribute__((aligned(8))), z; } T;",
         "typedef struct { char a; __attribute__((aligned(8))) char y, z; } T;",
         "typedef int wide __attribute__((aligned(16))); typedef struct { char a; wide z; } T;",
