@@ -8,10 +8,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 import pyopencl as cl
+from dask.base import is_dask_collection
 
 from splitcl.errors import ArgumentTypeError, ArgumentValueError
 from splitcl.execution.job import MEMORY_CHOICES, Call
@@ -53,7 +53,7 @@ def separate(kernel: str, parameters: Sequence[Parameter], call: Call) -> tuple[
                 arrays.append(array := _array(label, arg))
                 slots[identity] = ArraySlot(len(slots), array.shape, array.dtype)
             args[index] = slots[identity]
-        elif dask.is_dask_collection(arg):
+        elif is_dask_collection(arg):
             raise ArgumentTypeError(
                 f"{label} is lazy, but its value is needed for planning. Compute it first."
             )

@@ -75,7 +75,7 @@ def _tasks(plan: Plan, grids: Sequence[Grid], task_bytes: int) -> list[Range]:
     most = max(1, granules * task_bytes // max(growth, 1))
     if not cuts:  # no block is any task's own, so let the work be as divided as the data is
         most = min(most, -(-granules // shared_blocks))
-    tasks = []
+    tasks: list[Range] = []
     for first, end in itertools.pairwise([0, *sorted(cuts), granules]):
         count = -(-(end - first) // most)
         tasks += itertools.pairwise(

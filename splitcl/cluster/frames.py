@@ -70,6 +70,8 @@ class Frame:
 
     def is_inside(self, rect: Rect, region: Region) -> bool:
         """Whether every byte of a rectangle is surely in a region."""
+        if volume(rect) * self.dtype.itemsize > region.size:
+            return False
         box: Box | None = Box(self.hull(rect)[0], self.dtype.itemsize)
         for stride, count in zip(self.strides[::-1], sides(rect)[::-1], strict=True):
             box = box and box.repeated(stride, count)

@@ -95,7 +95,8 @@ class Wiring:
 
     def _source(self, index: Index, wanted: Rect, name: str, layer: Layer) -> tuple[Rect, Key]:
         """What to depend on for a rectangle of a block, and what that holds."""
-        block, key = self._grid.block(index), (self._name, *index)
+        block = self._grid.block(index)
+        key: Key = (self._name, *index)
         size = volume(block)
         if 4 * volume(wanted) > size or size * self._rule.frame.dtype.itemsize < _WORTH_A_PIECE:
             return block, key
@@ -108,8 +109,9 @@ class Wiring:
         """The blocks of the result, once every launch is connected."""
         layer: Layer = {}
         for index in self._grid.indices():
-            key, before, results = (name, *index), (self._name, *index), self._results.get(index)
-            if not results:
+            key: Key = (name, *index)
+            before: Key = (self._name, *index)
+            if not (results := self._results.get(index)):
                 layer[key] = Alias(key, before)
             elif results[0].form is Form.BLOCK:
                 layer[key] = results[0].node(key)

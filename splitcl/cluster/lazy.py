@@ -167,7 +167,7 @@ def _outputs(work: Work, cut: Cut, arrays: Sequence[Any], arguments: Arguments) 
     for number, (array, wiring) in enumerate(zip(plan.arrays, wirings, strict=True)):
         if array.written:
             own, before = f"{plan.kernel}_{array.name}-{token}", inputs[number]
-            layers = {**common.layers, own: MaterializedLayer(wiring.finish(own))}  # type: ignore[no-untyped-call]
+            layers = {**common.layers, own: MaterializedLayer(wiring.finish(own))}
             whole = HighLevelGraph(layers, {**common.dependencies, own: {name, *before.__dask_layers__()}})
             inputs[number] = _dask.Array(whole, own, before.chunks, meta=np.empty(0, before.dtype))
     return inputs
