@@ -17,7 +17,7 @@ from benchmarks.rows import Role
 
 SIZES = (10**3, 10**5, 10**7, "large")
 
-_STEP = 100  # the most that the work grows from the size at which a contender is judged
+_STEP = 100  # about the most that the work grows from the size at which a contender is judged
 
 
 @dataclass
@@ -103,9 +103,13 @@ class Workload:
         rungs = []
         for below, size in reversed(list(pairwise([0, *sizes]))):
             rungs.append(size)
-            while size > self.trivial and (size := round(size / _STEP ** (1 / self.exponent))) > 3 * below:
+            while size > self.trivial and (size := self._below(size)) > 3 * below:
                 rungs.append(size)
         return rungs[::-1]
+
+    def _below(self, size: int) -> int:
+        smaller = round(size / _STEP ** (1 / self.exponent))
+        return round(smaller, 1 - len(str(smaller)))
 
 
 def chosen(bench: Bench, workloads: Sequence[Workload], default: Sequence[str] = ()) -> list[Workload]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -46,8 +47,9 @@ class Row:
 
     @property
     def remark(self) -> str:
-        """The note's last line, which of a traceback is the error."""
-        return self.note.strip().rpartition("\n")[2]
+        """The note in one line: of a traceback, the last error."""
+        errors = re.findall(r"^[\w.]+(?:Error|Exception)\b.*", self.note, re.MULTILINE)
+        return errors[-1] if errors else self.note.strip().rpartition("\n")[2]
 
     def summarise(self, samples: Sequence[float]) -> None:
         """Fill in the median and the spread."""

@@ -70,7 +70,7 @@ def convolve2d(size: int) -> Problem:
 
 
 def jacobi_step(size: int) -> Problem:
-    grid, out = uniform(_square(size), 0, 1), filled(_square(size))
+    grid, out = uniform(_square(size), 1, 2), filled(_square(size))
 
     def expected(at: Data) -> Data:
         side, flat = len(grid), grid.reshape(-1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import cycle
@@ -24,7 +25,6 @@ _OPENCL_IN_CUDA = """
 #define __kernel extern "C" __global__
 #define __global
 #define restrict __restrict__
-#define vec_type_hint(type)
 #define get_group_id(dimension) ((long)blockIdx.x)
 #define get_local_id(dimension) ((long)threadIdx.x)
 """
@@ -79,7 +79,8 @@ def _on_pages_of_its_own(array: Data) -> Data:
 def resident_jacobi(launch: Launch, steps: int) -> Contender:
     """Sweeps by the OpenCL kernel's own text, compiled as CUDA. ``launch`` is one sweep on host arrays."""
     *shape, grid, out = launch.args
-    kernel = cp.RawKernel(_OPENCL_IN_CUDA + launch.kernel.source.text, launch.kernel.name)
+    text = re.sub(r"__attribute__\(\(vec_type_hint\(.*\)\)\)", "", launch.kernel.source.text)
+    kernel = cp.RawKernel(_OPENCL_IN_CUDA + text, launch.kernel.name)
     sizes = (launch.global_size // launch.local_size,), (launch.local_size,)
     height, width = map(np.int64, shape)
     start, spare = upload(grid), [cp.zeros(grid.shape, grid.dtype) for _ in range(2)]

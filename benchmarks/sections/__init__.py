@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from benchmarks import cluster
 from benchmarks.harness import Bench
 from benchmarks.sections import ceilings, costs, first, interfaces, pinned, processes, resident, rivals, split
 
@@ -22,6 +23,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "memory": processes.memory,
     "first": first.run,
     "huge": resident.huge,
+    "cluster": cluster.run,
 }
 
 

@@ -51,7 +51,7 @@ def jacobi(bench: Bench) -> None:
             from benchmarks.peers.tuned_cupy import resident_jacobi
 
             contenders.append(resident_jacobi(problem.launch, steps))
-    output = Output(out, expected, blank=-1, samples=12)
+    output = Output(out, expected, blank=0, samples=12)  # the spare arrays start as zeros
     case = Case("sweeps", grid.size, 2 * steps * grid.nbytes, output.reset, output.verify)
     bench.compare(case, contenders)
 

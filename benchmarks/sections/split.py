@@ -25,7 +25,7 @@ def sweep(bench: Bench) -> None:
                 problem = workload.problem(size)
                 singles = each_alone(problem, spec)
                 alone = bench.compare(problem.case(" alone"), singles, rounds=1)
-                if size in sizes:
+                if size in sizes and all(row.status != "failed" for row in alone.values()):
                     seconds = [row.median for row in alone.values()]
                     close = [single for single in singles if alone[single.name].median < 2 * min(seconds)]
                     contenders = [
