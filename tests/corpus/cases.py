@@ -7,41 +7,12 @@ import numpy as np
 from pyopencl import LocalMemory
 
 from tests.corpus.case import KERNELS, Case, Traffic, merged, read, updated, whole, written
+from tests.corpus.data import N, csr_matrix, floats, ints, records, shuffled, uints
 
-N = 6144
 GROUP = 64
 GROUPS = N // GROUP
 ROWS, COLS = 128, 160
 GRID, CELLS = (COLS, ROWS), ROWS * COLS
-
-_random = np.random.default_rng(0)
-
-
-def ints(size=N, dtype=np.int32, below=100):
-    return _random.integers(0, below, size).astype(dtype)
-
-
-def uints(size=N):
-    return ints(size, np.uint32)
-
-
-def floats(size=N, dtype=np.float32, below=10):
-    """Whole numbers, small enough that no product or sum in the corpus rounds."""
-    return ints(size, dtype, below)
-
-
-def records(dtype, size=N):
-    array = np.zeros(size, dtype)
-    for name in dtype.names:
-        array[name] = ints(array[name].shape)
-    return array
-
-
-def csr_matrix(rows, columns):
-    """Values, their columns, and where each row starts. Some rows are empty."""
-    starts = np.concatenate([[0], ints(rows, below=9).cumsum()]).astype(np.int32)
-    return floats(starts[-1]), ints(starts[-1], below=columns), starts
-
 
 _both = updated(ints())
 STREAMS = [
@@ -132,7 +103,7 @@ ALGEBRA = [
         "algebra/eliminate",
         [
             Traffic(floats(128 * 128), 118 * 128, 117 * 128, halo=128),
-            read(floats(128), 117, halo=117),
+            read(floats(128), 117),
             128,
             10,
         ],
@@ -140,7 +111,7 @@ ALGEBRA = [
     ),
     Case(
         "algebra/shortest_paths",
-        [Traffic(uints(128 * 128), 128 * 128, 128 * 128, halo=128), 128, 77],
+        [updated(uints(128 * 128), halo=128), 128, 77],
         (128, 128),
     ),
     Case("algebra/channel_bias", [updated(floats(5 * 48 * 49)), read(floats(48)), 5, 49], 48),
@@ -239,7 +210,7 @@ IRREGULAR = [
     Case("irregular/lower_bound", [whole(np.sort(ints(500))), 500, read(ints()), written(ints())], N),
     Case(
         "irregular/permute",
-        [read(ints(N, np.int16)), read(_random.permutation(N).astype(np.uint32)), merged(ints(N, np.int16))],
+        [read(ints(N, np.int16)), read(shuffled(N, np.uint32)), merged(ints(N, np.int16))],
         N,
     ),
     Case(

@@ -5,7 +5,8 @@ import sys
 import numpy as np
 
 import splitcl
-from tests.corpus.cases import CORPUS, ints
+from tests.corpus.cases import CORPUS
+from tests.corpus.data import ints
 
 DEVICES = "oclgrind,cpu"
 

@@ -6,7 +6,7 @@ import pytest
 import splitcl
 from splitcl.errors import ArgumentTypeError, ArgumentValueError
 from tests.corpus.case import KERNELS
-from tests.corpus.cases import csr_matrix, floats, ints
+from tests.corpus.data import csr_matrix, floats, ints
 from tests.support import PAIR, SCATTER, STRATEGIES, assert_identical, assert_matches_plain, moved
 
 ROWS = 2000

@@ -7,7 +7,8 @@ import pytest
 
 import splitcl
 from splitcl.errors import MismatchError
-from tests.corpus.cases import CORPUS, floats, ints
+from tests.corpus.cases import CORPUS
+from tests.corpus.data import floats, ints
 from tests.support import PAIR, PAIRS, STRATEGIES, assert_identical, copies
 
 N = 4096

@@ -9,7 +9,7 @@ from pyopencl import LocalMemory
 import splitcl
 from splitcl.errors import DeviceError
 from splitcl.execution import job
-from tests.corpus.cases import floats, ints
+from tests.corpus.data import floats, ints
 from tests.support import PAIR, STRATEGIES, assert_identical, needs
 
 N = 1024

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.corpus.cases import ints
+from tests.corpus.data import ints
 from tests.support import PAIR, assert_matches_plain, moved
 
 SPLIT = {"devices": PAIR, "shares": (1, 1), "memory": "copy"}

@@ -7,7 +7,7 @@ import pytest
 
 import splitcl
 from splitcl.errors import BuildError, SourceError
-from tests.corpus.cases import ints
+from tests.corpus.data import ints
 from tests.support import PAIR, assert_identical, moved
 
 N = 1000

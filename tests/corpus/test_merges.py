@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import splitcl
-from tests.corpus.cases import ints
+from tests.corpus.data import ints
 from tests.support import PAIR, SCATTER, STRATEGIES, assert_matches_plain, moved
 
 N = 2048

@@ -12,7 +12,7 @@ import pyopencl as cl
 import pytest
 
 import splitcl
-from tests.corpus.cases import ints
+from tests.corpus.data import ints
 from tests.support import PAIR, assert_identical, copies, plain_launch
 
 N, MARGIN = 256, 1 << 15

@@ -7,11 +7,11 @@ import pyopencl as cl
 import pytest
 
 import splitcl
-from tests.corpus.cases import floats, ints
+from tests.corpus.data import floats, ints
 from tests.support import PAIR, STRATEGIES, assert_identical, assert_matches_plain
 
 N = 1024
-SPLIT = {"devices": PAIR, "shares": (2, 1)}
+SPLIT = {"devices": PAIR, "shares": (1, 2)}
 
 FLIP = """
 __kernel void flip(__read_only image2d_t in, __write_only image2d_t out) {
@@ -27,8 +27,8 @@ __kernel void sample(__read_only image2d_t in, sampler_t how, __global uint *out
 }"""
 
 
-def assert_unsplit(report, reason):
-    assert [bool(device.items) for device in report.devices] == [True, False]
+def assert_unsplit(report, reason, on=1):
+    assert [position for position, device in enumerate(report.devices) if device.items] == [on]
     assert re.search(f"unsplit.*{reason}", report.reason), report.reason
 
 
@@ -63,8 +63,10 @@ def test_a_program_scope_variable_is_seen_by_every_work_item():
     __global int calls = 0;
     __kernel void count(__global int *order) { order[get_global_id(0)] = atomic_inc(&calls) % 1024; }"""
     order = ints(N)
-    report = splitcl.Kernel(source, options="-cl-std=CL2.0")(order, global_size=N, **SPLIT)
-    assert_unsplit(report, "program-scope")
+    report = splitcl.Kernel(source, options="-cl-std=CL2.0")(
+        order, global_size=N, devices=PAIR, shares=(2, 1)
+    )
+    assert_unsplit(report, "program-scope", on=0)  # the CPU, as not every GPU has such variables
     assert sorted(order) == list(range(N))
 
 
