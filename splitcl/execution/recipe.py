@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -36,7 +37,7 @@ class MustRunUnsplit(Exception):
 
 
 class Recipe:
-    """Everything that is remembered about a kernel. Two threads may work out the same entry; either will do."""
+    """Everything that is remembered about a kernel. One thread works an entry out, and others wait for it."""
 
     def __init__(self, source: Source, name: str | None) -> None:
         self.source = source
@@ -44,11 +45,14 @@ class Recipe:
         self.histories = Histories()
         self._variants: dict[Connection, Variant] = {}
         self._programs: dict[tuple[Connection, bool], Program] = {}
+        self._lock = threading.RLock()
 
     def variant(self, device: Device) -> Variant:
         connection = device.connection
         if connection not in self._variants:
-            self._variants[connection] = self._read(connection)
+            with self._lock:
+                if connection not in self._variants:
+                    self._variants[connection] = self._read(connection)
         return self._variants[connection]
 
     def _read(self, connection: Connection) -> Variant:
@@ -81,7 +85,9 @@ class Recipe:
         """The kernel built from the rewritten text, or from the ``plain`` text that the user wrote."""
         key = (device.connection, plain)
         if key not in self._programs:
-            self._programs[key] = self._build(device, plain)
+            with self._lock:
+                if key not in self._programs:
+                    self._programs[key] = self._build(device, plain)
         return self._programs[key]
 
     def _build(self, device: Device, plain: bool) -> Program:
