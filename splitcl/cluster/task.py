@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from typing import Any
 from splitcl.cluster.arguments import for_planning
 from splitcl.cluster.blocks import Rule
 from splitcl.cluster.windows import Need, Window
-from splitcl.errors import DeviceError
+from splitcl.errors import DeviceError, Error
 from splitcl.execution.check import run_checked
 from splitcl.execution.job import Call, Job, prepare
 from splitcl.execution.launch import Launch
@@ -25,6 +26,8 @@ from splitcl.planning.plan import ArrayPlan, Merge
 from splitcl.planning.planner import candidates
 from splitcl.planning.reaches import AccessFunction, Declared
 from splitcl.planning.windows import Touch
+
+_probing = threading.Lock()  # a worker's threads start together, and one probe of a device is enough
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,10 @@ def launch(work: Work, items: Range, needs: Sequence[Need], *blocks: Any) -> Any
             windows = _attempt(work, items, needs, blocks)
         except MustRunUnsplit:  # planning again finds out why, and reports it
             continue
+        except Error as error:
+            # A driver's exception cannot be pickled, and Dask would then send only the repr of this one.
+            error.__cause__ = error.__context__ = None
+            raise
         results = [result for window in windows for result in window.results()]
         return results[0] if len(results) == 1 else tuple(results)
 
@@ -63,7 +70,8 @@ def _attempt(work: Work, items: Range, needs: Sequence[Need], blocks: Sequence[A
     if not work.check:
         _narrow(job, work, items, needs)
     devices = [job.roster.devices[position] for position in job.roster.usable]
-    shifts = all(device.connection.addressing.shifts_pointers for device in devices)
+    with _probing:
+        shifts = all(device.connection.addressing.shifts_pointers for device in devices)
     remaining, windows = iter(blocks), []
     for operand, array, used, rule, need in zip(
         job.arguments.operands, job.plan.arrays, job.plan.whole, work.rules, needs, strict=True

@@ -75,6 +75,7 @@ def local_client(workers=2, threads=2, memory_limit=0, **options):
             threads_per_worker=threads,
             memory_limit=memory_limit,
             host="127.0.0.1",
+            protocol="tcp",
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
             **options,

@@ -96,7 +96,9 @@ def test_a_worker_builds_a_program_once_for_all_its_tasks(client):
 
     kernel, x = splitcl.Kernel(SCALE.replace("3", "41")), da.ones(40_000, dtype="f4", chunks=1000)
     before = client.run(builds)
-    assert (client.compute(kernel.lazy(x, da.empty_like(x), global_size=x.size)).result() == 42).all()
+    assert (
+        client.compute(kernel.lazy(x, da.empty_like(x), global_size=x.size, devices="cpu")).result() == 42
+    ).all()
     assert {count - before[worker] for worker, count in client.run(builds).items()} in ({1}, {0, 1})
 
 

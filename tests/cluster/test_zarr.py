@@ -1,23 +1,33 @@
 """An array larger than the cluster's memory goes from disk to disk."""
 
+from functools import cache
+
 import dask.array as da
 import numpy as np
 import pytest
 
 import splitcl
 from tests.cluster.support import local_client
-from tests.support import STENCIL, assert_identical, stencil_step
+from tests.support import STENCIL, stencil_step
 
 zarr = pytest.importorskip("zarr")
 
 WORKERS, LIMIT = 2, 640 << 20  # most of a worker's memory goes to the OpenCL compiler
 ROWS, WIDTH = 512, 4096  # of a block, which has 8 MiB
+PERIOD = 7 * ROWS  # of the data, which keeps the reference cheap
 HEIGHT = 4 * WORKERS * LIMIT // (4 * WIDTH)
 
 
 def rows(start, stop):
     """Each differs from its neighbours, and all compress well."""
-    return np.add.outer(np.arange(start, stop, dtype="i4") % 997, np.arange(WIDTH, dtype="i4") // 1024)
+    return np.add.outer(np.arange(start, stop, dtype="i4") % PERIOD, np.arange(WIDTH, dtype="i4") // 1024)
+
+
+@cache
+def stepped(first, count):
+    result = np.zeros((count, WIDTH), "i4")
+    stencil_step(rows(first, first + count), result)
+    return result
 
 
 def test_a_stencil_streams_four_times_the_workers_memory_from_one_zarr_array_into_another(tmp_path):
@@ -36,6 +46,5 @@ def test_a_stencil_streams_four_times_the_workers_memory_from_one_zarr_array_int
     assert u.nbytes == 4 * WORKERS * LIMIT
     for start in range(0, HEIGHT, ROWS):
         first, end = max(start - 1, 0), min(start + ROWS + 1, HEIGHT)
-        expected = np.zeros((end - first, WIDTH), "i4")
-        stencil_step(rows(first, end), expected)
-        assert_identical(target[start : start + ROWS], expected[start - first :][:ROWS])
+        expected = stepped(first % PERIOD, end - first)[start - first :][:ROWS]
+        assert np.array_equal(target[start : start + ROWS], expected), f"the block from row {start}"
