@@ -151,7 +151,9 @@ HEIGHT, WIDTH = 48, 40
 SIZE = HEIGHT * WIDTH
 OTHERS = """
 __kernel void add(__global const int *x, __global int *y) { int i = get_global_id(0); y[i] = (y[i] + x[i]) % 1009; }
-__kernel void reverse(__global const int *x, __global int *y, int n) { y[n - 1 - get_global_id(0)] = x[get_global_id(0)]; }
+__kernel void reverse(__global const int *x, __global int *y, int n) {
+    y[n - 1 - get_global_id(0)] = x[get_global_id(0)];
+}
 __kernel void transpose(__global const int *x, __global int *y, int height, int width) {
     int c = get_global_id(0), r = get_global_id(1);
     y[c * height + r] = x[r * width + c];

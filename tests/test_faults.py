@@ -22,7 +22,9 @@ saxpy, scale = splitcl.Kernel(SAXPY), splitcl.Kernel(SCALE)
 
 MIXED = """
 __kernel void add(__global const int *x, __global int *y, __global int *z) { int i = get_global_id(0); y[i] += x[i]; }
-__kernel void set(__global const int *x, __global int *y, __global int *z) { int i = get_global_id(0); y[i] = x[i] + 1; }
+__kernel void set(__global const int *x, __global int *y, __global int *z) {
+    y[get_global_id(0)] = x[get_global_id(0)] + 1;
+}
 __kernel void count(__global const int *x, __global int *y, __global int *z) { atomic_inc(z + x[get_global_id(0)]); }
 __kernel void flag(__global const int *x, __global int *y, __global int *z) {
     int i = get_global_id(0);
@@ -64,9 +66,8 @@ def test_the_other_device_redoes_what_a_failed_one_had_not_merged(call, shares):
 
 def test_a_device_that_cannot_build_leaves_the_work_to_the_other():
     forget_programs()
-    scale(X, X * 0, global_size=N, devices=PAIR, shares=(0, 1))
-    y = np.zeros(N, f32)
-    kernel = splitcl.Kernel(SCALE)
+    y, kernel = np.zeros(N, f32), splitcl.Kernel(SCALE)
+    kernel(X, X * 0, global_size=N, devices=PAIR, shares=(0, 1), memory="copy")
     with failing("build", lambda *_: True), pytest.warns(SplitWarning):
         report = kernel(X, y, global_size=N, devices=PAIR, shares=(1, 1), memory="copy")
     assert [device.items for device in report.devices] == [0, N]

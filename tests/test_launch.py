@@ -1,6 +1,7 @@
 """Split launches against one plain launch, on every pair of devices and under both strategies."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pyopencl as cl
@@ -8,6 +9,7 @@ import pytest
 
 import splitcl
 from splitcl.errors import BuildError, CapacityError
+from splitcl.scheduling import teams
 from tests.support import (
     HISTOGRAM,
     PAIR,
@@ -198,8 +200,6 @@ def test_arrays_larger_than_device_memory_stream_through(shares):
 
 @pytest.mark.parametrize("memory", STRATEGIES)
 def test_arrays_larger_than_the_largest_buffer_stream_through(memory):
-    from dataclasses import replace
-
     devices = [replace(device, largest_buffer=30_000) for device in splitcl.devices(PAIR)]
     x = whole_numbers(100_003)
     report = assert_matches_plain(
@@ -254,7 +254,9 @@ def test_a_range_past_two_to_the_32_is_computed(memory):
 
 def test_a_kernel_that_observes_groups_runs_unsplit_without_a_local_size(copying):
     kernel = splitcl.Kernel(
-        "__kernel void k(__global int *x) { x[get_global_id(0)] = get_group_id(0) * get_local_size(0) + get_local_id(0); }"
+        """__kernel void k(__global int *x) {
+            x[get_global_id(0)] = get_group_id(0) * get_local_size(0) + get_local_id(0);
+        }"""
     )
     x = np.zeros(4096, i32)
     report = kernel(x, global_size=x.size, **{**copying, "shares": (1, 2)})
@@ -281,3 +283,23 @@ def test_a_kernel_survives_pickling():
     x, y = whole_numbers(100), np.zeros(100, f32)
     pickle.loads(pickle.dumps(splitcl.Kernel(SCALE)))(x, y, global_size=100)
     assert_identical(y, 3 * x + 1)
+
+
+def test_a_cpu_that_proves_slow_hands_the_rest_to_the_gpu(monkeypatch):
+    monkeypatch.setattr(teams, "_GRACE", -1.0)  # so that any CPU is too slow
+    cpu, card = splitcl.devices(PAIR)
+    x = whole_numbers(20_000_000)
+    y = np.ones_like(x)
+    kernel, devices = (
+        splitcl.Kernel(SAXPY + "// with no history"),
+        [cpu, replace(card, kind="gpu", compute_units=1)],
+    )
+    monkeypatch.setattr(
+        teams.History,
+        "_predict",
+        lambda self, team, *_: {(0,): 0.01, (1,): 0 if self.rates else 0.02}.get(team, 9),
+    )
+    report = kernel(2, x, y, global_size=x.size, devices=devices)
+    assert "too slow" in report.reason
+    assert 0 < report.devices[0].items < report.devices[1].items
+    assert_identical(y, 2 * x + 1)

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from splitcl.scheduling.estimates import Load
+from splitcl.scheduling.estimates import Load, pace
 from splitcl.scheduling.placement import Site, place
 from splitcl.scheduling.schedule import Pace, Schedule, divide
 from splitcl.scheduling.teams import History
@@ -65,7 +65,7 @@ def test_a_device_that_slows_down_midway_gets_less():
 )
 @pytest.mark.parametrize("rates", [[1, 1], [5, 5], [1, 8], [1, 2, 3, 4]], ids=str)
 def test_work_whose_cost_varies_along_the_range_stays_balanced(cost, rates):
-    assert simulate(rates, cost=cost) < 1.06 / sum(rates)
+    assert simulate(rates, cost=cost, depth=2) < 1.06 / sum(rates)
 
 
 def test_a_device_that_would_finish_last_gets_nothing():
@@ -113,7 +113,19 @@ def test_teams_are_judged_by_their_measured_totals(speeds, best):
     chosen = teams_chosen(streaming(1 << 28), speeds)
     assert chosen[3:7] == [best] * 4
     assert chosen.count(best) >= 34
-    assert speeds[0,][0] > 10 or (0,) not in chosen
+    assert speeds[0,][0] > 10 or (0,) not in chosen[1:]
+
+
+def test_a_cpu_on_trial_hands_over_once_it_proves_slow():
+    loads = streaming(1 << 28)
+    choice = History().choose(loads)
+    assert choice.team == (0,)
+    schedule = Schedule([pace(loads[0], None, 0, 0)], [[(0, 1 << 28)]], 1, 512, choice.deadline)
+    start, stop = schedule.take(0, 0.0)
+    schedule.finish(0, stop - start, (stop - start) * 8 / 2e9)
+    assert stop < (1 << 28) / 100
+    assert schedule.gave_up
+    assert schedule.take(0, 1.0) is None
 
 
 def test_a_tiny_launch_never_opens_the_gpu():

@@ -20,7 +20,7 @@ from splitcl.errors import (
 from splitcl.execution.recipe import Recipe, Variant
 from splitcl.language.footprints import NDRange
 from splitcl.planning import geometry
-from splitcl.planning.arguments import Arguments, bind
+from splitcl.planning.arguments import Arguments, bind, distrust_const
 from splitcl.planning.geometry import Sizes
 from splitcl.planning.plan import Plan
 from splitcl.planning.planner import Buffer, Request, make_plan
@@ -104,6 +104,8 @@ def prepare(recipe: Recipe, access: Mapping[str, AccessFunction], call: Call) ->
     roster = Roster.of(devices, asked, _shares(call.shares, devices))
     variants = _variants(recipe, roster)
     variant, arguments = _bind(variants, roster, call.args)
+    if any(variants[position].translation is None for position in roster.usable):
+        distrust_const(arguments.operands)
     images.describe(variant.name, variant.parameters, arguments.values, variant.source.text)
     request = request_for([variants[position] for position in roster.usable], arguments, call)
     for position in list(roster.usable):

@@ -14,8 +14,9 @@ from splitcl.errors import BuildError, CapacityError, DeviceError, Error
 from splitcl.execution import outcome
 from splitcl.execution.job import Job
 from splitcl.execution.recipe import MustRunUnsplit
-from splitcl.execution.round import Round, Unfit, is_fatal
+from splitcl.execution.round import Round, Unfit
 from splitcl.execution.staffing import Squeeze, Staffing
+from splitcl.execution.tasks import is_fatal
 from splitcl.language.ranges import NOTHING, Range, Ranges, span
 from splitcl.planning.arguments import Operand
 from splitcl.reporting.progress import progress_bar
@@ -93,14 +94,16 @@ class Launch:
                 if not self._interrupted:
                     self.rounds[-1].run()
                     self._review(staffing, self.rounds[-1])
+                    self._learn(staffing, self.rounds[-1])
             except Unfit as unfit:
                 self._set_aside(staffing, unfit.position, unfit.cause)
             if self._interrupted:
                 raise KeyboardInterrupt
             todo = span(plan.start, plan.stop) - self._done()
-        if len(self.rounds) == 1 and not job.roster.faults:
-            self._learn(staffing, self.rounds[0])
-        reason = next(round_.assignment.reason for round_ in self.rounds if round_.lanes)
+        ran = [round_ for round_ in self.rounds if round_.lanes]
+        reason = next((r.assignment.reason for r in ran if not r.schedule.gave_up), ran[0].assignment.reason)
+        if any(round_.schedule.gave_up for round_ in ran):
+            reason += " The CPU was tried first, and proved too slow."
         return " ".join([reason, *job.roster.faults])
 
     def _review(self, staffing: Staffing, round_: Round) -> None:
@@ -155,7 +158,12 @@ class Launch:
                 seconds = min(
                     seconds, in_kernel + load.latency
                 )  # a shortcut will repeat it, with no planning
-        if round_.assignment.judged and not any(chunk.cold for chunk in self._chunks()):
+        whole = len(self.rounds) == 1 and round_.completed and not any(chunk.cold for chunk in self._chunks())
+        if round_.schedule.gave_up:
+            seconds = self.job.plan.length / sum(
+                round_.schedule.rate(lane.number) or 0 for lane in round_.lanes
+            )
+        if round_.assignment.judged and (whole or round_.schedule.gave_up):
             history.record_time(team, staffing.loads[team[0]], seconds)
 
     def _chunks(self) -> list[Chunk]:

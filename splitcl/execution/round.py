@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cache, partial
 
-from splitcl.errors import CapacityError, DeviceError, Error
+from splitcl.errors import CapacityError, DeviceError
+from splitcl.execution import tasks
 from splitcl.execution.job import lack_of_room
 from splitcl.execution.staffing import Assignment, Staffing
 from splitcl.language.ranges import Range
@@ -24,7 +23,7 @@ from splitcl.runtime.slots import Bytes, host_bytes
 from splitcl.runtime.transfers import Route
 from splitcl.scheduling.schedule import Schedule
 
-_SLOTS = 20  # shared by a round's lanes, which bounds the host memory that staging takes
+_SLOTS = 12  # shared by a round's lanes, which bounds the host memory that staging takes
 _DEEPEST = 8
 _STAGED_BY_KERNEL = 1 << 20
 
@@ -35,19 +34,6 @@ class Unfit(Exception):
     def __init__(self, position: int, cause: Exception) -> None:
         self.position = position
         self.cause = cause
-
-
-def is_fatal(error: BaseException) -> bool:
-    """Whether an error ends the launch, rather than one device's part in it."""
-    return not isinstance(error, Exception) or (
-        isinstance(error, Error) and not isinstance(error, CapacityError)
-    )
-
-
-@cache
-def lane_pool() -> ThreadPoolExecutor:
-    """Only a launch that holds a device's lock has a task here for it, so tasks never queue."""
-    return ThreadPoolExecutor(256, thread_name_prefix="splitcl-lane")
 
 
 class Round:
@@ -71,15 +57,8 @@ class Round:
         self._resident = staffing.residency(assignment)
         team = assignment.team
         self._ready = [self._make_ready(staffing, position) for position in team]
-        staged = max(
-            sum(
-                sum(moved)
-                for moved, mode, pins in zip(job.plan.traffic, layout.modes, pinned, strict=True)
-                if mode is Mode.STREAMED and not pins and not staffing.loads[position].on_host
-            )
-            for position, (_, layout) in zip(team, self._ready, strict=True)
-        )
-        paces = [staffing.pace(position, team, staged) for position in team]
+        paces = [staffing.pace(position, team) for position in team]
+        self._copying = max(1, sum(set(layout.modes) != {Mode.IN_PLACE} for _, layout in self._ready))
         parts = assignment.parts or [list(todo)] * len(team)
         self._segments = [
             [segment for whole in part for segment in layout.segments(*whole)]
@@ -89,7 +68,8 @@ class Round:
         ]
         plan = job.plan
         grain = plan.granule if plan.granule > 1 else 512 if plan.dimension == 0 else 4
-        self.schedule = Schedule(paces, self._segments if assignment.parts else [todo], plan.granule, grain)
+        queues = self._segments if assignment.parts else [list(todo)]
+        self.schedule = Schedule(paces, queues, plan.granule, grain, assignment.deadline)
 
     def _make_ready(self, staffing: Staffing, position: int) -> tuple[Program, Layout]:
         job = self._job
@@ -102,7 +82,8 @@ class Round:
             layout = staffing.layout(position, self._resident, alone=len(self.assignment.team) == 1)
             if layout.shortfall:
                 raise CapacityError(f"{job.plan.kernel} does not fit: {layout.shortfall}.")
-            if staffing.loads[position].moved > _STAGED_BY_KERNEL:
+            # What staging sets up once a process belongs with the build, not in some later launch's time.
+            if not device.connection.on_host or staffing.loads[position].staged > _STAGED_BY_KERNEL:
                 copier.engine()
         except Exception as error:
             raise Unfit(position, error) from error
@@ -112,7 +93,8 @@ class Round:
         """Take the devices, in one order for all threads, and run."""
         job = self._job
         connections = [job.roster.devices[position].connection for position in self.assignment.team]
-        execute = _run_alone if len(connections) == 1 else _as_dask_tasks()
+        if len(connections) > 1:
+            tasks.load_dask()
         with ExitStack() as stack:
             for connection in sorted(connections, key=id):
                 stack.enter_context(connection.lock)
@@ -125,7 +107,7 @@ class Round:
                     stack.callback(lambda claim=claim: claim.release(self.completed))  # type: ignore[misc]
             lanes = [self._lane(number, stack) for number in range(len(connections))]
             self.lanes = lanes
-            execute(lanes, self.schedule, self._merge)
+            tasks.execute(lanes, self.schedule, self._merge)
             self.seconds = time.perf_counter() - start
 
     @property
@@ -135,13 +117,15 @@ class Round:
     def _lane(self, number: int, stack: ExitStack) -> Lane:
         job, position = self._job, self.assignment.team[number]
         connection, (program, layout) = job.roster.devices[position].connection, self._ready[number]
+        depth = min(3 if connection.on_host else _DEEPEST, max(2, _SLOTS // self._copying))
+        if all(mode is Mode.IN_PLACE for mode in layout.modes):
+            depth = 2  # the next chunk is queued while one runs
         try:
             holders = [self._holder(position, layout, index, stack) for index in range(len(layout.modes))]
+            if not connection.on_host:
+                connection.slots.reserve(depth)
         except Exception as error:
             raise Unfit(position, error) from error
-        depth = min(3 if connection.on_host else _DEEPEST, max(2, _SLOTS // len(self._ready)))
-        if all(mode is Mode.IN_PLACE for mode in layout.modes):
-            depth = 1
         return Lane(
             number,
             position,
@@ -211,51 +195,3 @@ class Round:
                         merges.merge_changed(
                             target, self._snapshots[index][part], holder.result.host[part], array.cells, start
                         )
-
-
-def _run_lane(lane: Lane, schedule: Schedule) -> None:
-    lane.run(schedule)
-    if lane.error is not None and is_fatal(lane.error):
-        schedule.cancel()
-
-
-def _run_alone(lanes: Sequence[Lane], schedule: Schedule, merge: Callable[[], None]) -> None:
-    _run_lane(lanes[0], schedule)
-
-
-@cache
-def _as_dask_tasks() -> Callable[[Sequence[Lane], Schedule, Callable[[], None]], None]:
-    """Dask takes long to import, and a launch with one lane does without it."""
-    import threading
-
-    from dask import threaded
-    from dask.task_spec import Task, TaskRef
-
-    def execute(lanes: Sequence[Lane], schedule: Schedule, merge: Callable[[], None]) -> None:
-        running = [threading.Lock() for _ in range(len(lanes) + 1)]
-        merged: list[bool] = []
-
-        def lane_task(number: int) -> None:
-            with running[number]:
-                _run_lane(lanes[number], schedule)
-
-        def merge_task(*_lanes: None) -> None:
-            with running[-1]:
-                if not merged:
-                    merged.append(True)
-                    merge()
-
-        keys = [("lane", number) for number in range(len(lanes))]
-        graph = {key: Task(key, partial(lane_task, key[1])) for key in keys}
-        graph["merge", 0] = Task(("merge", 0), merge_task, *map(TaskRef, keys))
-        try:
-            threaded.get(graph, ("merge", 0), pool=lane_pool(), callbacks=(), chunksize=1)
-        except BaseException:  # such as one from a signal handler: no lane may outlive the launch
-            schedule.cancel()
-            for lock in running[:-1]:
-                with lock:
-                    pass
-            merge_task()
-            raise
-
-    return execute

@@ -25,6 +25,7 @@ class Assignment(NamedTuple):
     reason: str
     judged: bool = False  # its time counts when teams are compared
     patience: float = math.inf  # launches for which the same choice would be made again
+    deadline: float = math.inf  # seconds; a team that is heading past this hands the rest over
 
 
 class Squeeze(NamedTuple):
@@ -83,6 +84,7 @@ class Staffing:
     def _load(self, position: int) -> Load:
         device, plan = self.job.roster.devices[position], self.job.plan
         layout = self.layout(position, self.stored, alone=True, probed=False)
+        arrays = list(zip(plan.traffic, plan.arrays, layout.modes, self.pinned, strict=True))
         return Load(
             device.kind,
             device.compute_units,
@@ -94,7 +96,10 @@ class Staffing:
             tuple(layout.traffic(Mode.STREAMED)),
             layout.halo,
             sum(map(sum, layout.traffic(Mode.HELD))),
-            sum(sum(moved) for moved, array in zip(plan.traffic, plan.arrays, strict=True) if array.deferred),
+            merged=sum(sum(moved) for moved, array, _, _ in arrays if array.deferred),
+            staged=sum(
+                sum(moved) for moved, _, mode, pinned in arrays if mode is Mode.STREAMED and not pinned
+            ),
         )
 
     def assign(self, todo: Sequence[Range]) -> Assignment:
@@ -112,8 +117,8 @@ class Staffing:
             for stays, direct in zip(self.stored, self._in_place[p], strict=True)
         ):
             return self._follow_the_data(loads, todo)
-        team, why, patience = self.history.choose(loads, splittable=plan.length > plan.granule)
-        return Assignment(team, None, self._reason(team, why), True, patience)
+        team, why, patience, deadline = self.history.choose(loads, splittable=plan.length > plan.granule)
+        return Assignment(team, None, self._reason(team, why), True, patience, deadline)
 
     def _drop_those_without_room(self) -> None:
         roster = self.job.roster
@@ -197,9 +202,10 @@ class Staffing:
             stays.append(stored and not array.deferred and union.size == total)
         return tuple(stays)
 
-    def pace(self, position: int, team: Team, staged: int) -> Pace:
+    def pace(self, position: int, team: Team) -> Pace:
         load = self.loads[position]
         rate = self.history.rate(() if any(self.stored) else team, position, load)
+        staged = max((self.loads[p].staged for p in team if not self.loads[p].on_host), default=0)
         pace = estimates.pace(load, rate, SLOT_BYTES, staged if load.on_host else 0)
         if times := self.squeezes.get(position, Squeeze()).times:
             pace.most = max(1, min(pace.most, load.length) >> 2 * times)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from importlib import resources
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from splitcl.expressions.dtypes import DType
 from splitcl.expressions.lowering import Lowered
 from splitcl.expressions.operands import Bound, Layout
 from splitcl.kernel import Kernel, LaunchOptions
+from splitcl.shipped import shipped_source
 
 #: Work-items in a work-group.
 GROUP = 256
@@ -75,13 +75,12 @@ INLINE V({held}) compute(long i, long n PARAMETERS) {{
 }}
 {support}
 """
-    files = resources.files("splitcl.cl")
     parts = [
         "#pragma OPENCL EXTENSION cl_khr_fp64 : enable" if "double" in generated else "",
-        files.joinpath("expression.h").read_text("ascii"),
+        shipped_source("expression.h"),
         *(f"#define {name} {value}" for name, value in macros.items()),
         dtypes.ROUND_TO_HALF if "round_to_half" in generated else "",
         generated,
-        files.joinpath(template.file).read_text("ascii"),
+        shipped_source(template.file),
     ]
     return "\n".join(parts)

@@ -1,4 +1,4 @@
-"""Ready kernels as plain functions. Their sources are the ``.cl`` files of ``splitcl.cl``.
+"""Ready kernels as plain functions. Their sources are the ``.cl`` files of ``kernels/``.
 
 Each takes ndarrays or ``splitcl.Array``s, and passes ``devices``, ``shares``, ``memory`` and
 ``progress`` on to its launch. A new result is an ``Array`` if any operand is one.

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from importlib import resources
 
 from splitcl.expressions.dtypes import STORAGE, DType
 from splitcl.kernel import Kernel
+from splitcl.shipped import shipped_source
 
 
 @lru_cache(maxsize=64)
 def load(name: str, real: DType, **macros: DType | int) -> Kernel:
     """Return the kernel of ``name``.cl, with ``REAL`` and other macros set to types or numbers."""
-    source = resources.files("splitcl.cl").joinpath(f"{name}.cl").read_text("ascii")
+    source = shipped_source(f"{name}.cl")
     options = [
         f"-D{macro}={value if isinstance(value, int) else STORAGE[value]}"
         for macro, value in {"REAL": real, **macros}.items()

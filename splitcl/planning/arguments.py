@@ -107,6 +107,15 @@ def bind(
     return Arguments(values, operands, local_bytes)
 
 
+def distrust_const(operands: list[Operand]) -> None:
+    """Source that is not understood may cast ``const`` away, so bring back whatever it could have written."""
+    for operand in operands:
+        array = operand.array
+        others = [other.array for other in operands if other is not operand and other.array is not None]
+        if array is None or (array.flags.writeable and not any(_overlap(array, other) for other in others)):
+            operand.written = True
+
+
 def _operand(label: str, index: int, parameter: Parameter, written: bool, arg: Any) -> Operand:
     if isinstance(arg, Resident):
         datatypes.check_array(label, parameter, arg.dtype, arg.shape)

@@ -20,7 +20,7 @@ from loguru import logger
 from splitcl.runtime import quirks
 from splitcl.runtime.building import build
 from splitcl.runtime.connection import Connection
-from splitcl.runtime.devices import host_connection
+from splitcl.runtime.devices import staging_connection
 from splitcl.runtime.flow import Commands
 from splitcl.runtime.slots import Bytes
 
@@ -57,6 +57,7 @@ class _Engine:
     """The copy kernel on the CPU. Several queues let consecutive copies overlap."""
 
     def __init__(self, connection: Connection) -> None:
+        self._connection = connection  # a sub-device must live as long as the process
         self._kernel = cl.Kernel(build(connection.context, _SOURCE), "copy")
         self._kernel.set_scalar_arg_dtypes([np.uint64] * 2 + [np.int64] * 4 + [np.int32])
         self._queues = itertools.cycle([cl.CommandQueue(connection.context) for _ in range(16)])
@@ -87,7 +88,7 @@ def engine() -> _Engine | None:
 @cache
 def _make_engine() -> _Engine | None:
     try:
-        connection = host_connection()
+        connection = staging_connection()
         return _Engine(connection) if connection and connection.addressing.same_addresses else None
     except cl.Error as error:
         logger.debug("staging falls back to threads: {}", error)

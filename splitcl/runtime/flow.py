@@ -115,7 +115,9 @@ class Flow:
                 since = time.perf_counter()
                 continue
             waits = [wait for wait in self._paused.values() if not isinstance(wait, Flag)]
-            if len(waits) == 1:
+            if len(waits) == 1 or (
+                waits and all(isinstance(wait, Commands) for wait in waits)
+            ):  # these end in order
                 waits[0].wait()
             else:
                 time.sleep(min(_LONGEST_NAP, max(_SHORTEST_NAP, (time.perf_counter() - since) / 20)))

@@ -99,7 +99,7 @@ def on_device(connection: Connection, values: Sequence[Any]) -> list[Any]:
     def convert(value: Any) -> Any:
         if isinstance(value, cl.Sampler):
             return cl.Sampler(
-                connection.context, value.normalized_coords, value.addressing_mode, value.filter_mode
+                connection.context, bool(value.normalized_coords), value.addressing_mode, value.filter_mode
             )
         return value.upload(connection) if isinstance(value, Picture) else value
 

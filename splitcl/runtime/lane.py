@@ -6,6 +6,7 @@ A lane never raises. It leaves ``error``, and on each chunk how far it got.
 
 from __future__ import annotations
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -65,6 +66,7 @@ class Lane:
     record: DeviceRecord
     began: float
     advance: Callable[[int], None] | None
+    primed: threading.Event = field(default_factory=threading.Event)  # it has queued all that it can for now
     chunks: list[Chunk] = field(default_factory=list)
     error: BaseException | None = None
 
@@ -82,6 +84,7 @@ class Lane:
             self._pump(schedule)
         except BaseException as error:
             self.error = error
+        self.primed.set()
         schedule.leave(self.number)
         self._flow.wait()
         self.error = self._flow.error or self.error
@@ -100,6 +103,8 @@ class Lane:
                     pending.append(taken)
                 if pending and self._start(pending, schedule):
                     continue
+            if not self.primed.is_set():
+                self.primed.set()
             if len(flow):
                 flow.advance()
             elif schedule.has_work(self.number):
@@ -191,7 +196,7 @@ class Lane:
         """Give a chunk a transfer and its slots: several for a large one, but leaving some for the next chunk."""
         wanted = max(len(cargo.batches) for cargo in cargoes)
         transfer = chunk.transfer = Transfer(self.connection, ledger, self.began, [])
-        for _ in range(min(wanted, self._free_slots, max(1, self.depth // 2))):
+        for _ in range(min(wanted, self._free_slots, max(1, (self.depth + 1) // 2))):
             chunk.cold |= not self.connection.slots.has_free
             transfer.slots.append(self.connection.slots.take())
             self._free_slots -= 1

@@ -83,6 +83,11 @@ def copies_read_only(runtime: str) -> bool:
     return runtime == "intel"
 
 
+def staging_cores(runtime: str, cores: int) -> int:
+    """PoCL's threads keep the thread that feeds the GPU off its core for milliseconds, unless some are left."""
+    return cores * 3 // 4 if runtime == "pocl" and cores >= 8 else cores
+
+
 def recompiles_for_local_size(runtime: str) -> bool:
     """PoCL compiles a kernel again for each new local size, which takes up to 0.7 s."""
     return runtime == "pocl"

@@ -10,7 +10,7 @@ import pyopencl as cl
 
 Bytes = npt.NDArray[np.uint8]
 
-SLOT_BYTES = 16 << 20
+SLOT_BYTES = 32 << 20
 _PAGE = 4096
 _HUGE_PAGE = 2 << 20
 
@@ -30,7 +30,7 @@ def host_empty(shape: tuple[int, ...], dtype: npt.DTypeLike) -> npt.NDArray[np.g
 
 
 class Slots:
-    """One device's slots, made as they are first needed. The most recently used is reused first."""
+    """One device's slots. The most recently used is reused first."""
 
     def __init__(self, pin_in: cl.Context | None) -> None:
         self._context = pin_in
@@ -41,14 +41,18 @@ class Slots:
     def has_free(self) -> bool:
         return bool(self._free)
 
+    def reserve(self, count: int) -> None:
+        """Have ``count`` slots free."""
+        while len(self._free) < count:
+            slot = host_bytes(SLOT_BYTES)
+            if self._context is not None:
+                # This pins the memory in place, and takes no device memory while no command uses the buffer.
+                self._pins.append(cl.Buffer(self._context, cl.mem_flags.USE_HOST_PTR, hostbuf=slot))
+            self._free.append(slot)
+
     def take(self) -> Bytes:
-        if self._free:
-            return self._free.pop()
-        slot = host_bytes(SLOT_BYTES)
-        if self._context is not None:
-            # This pins the memory in place, and takes no device memory while no command uses the buffer.
-            self._pins.append(cl.Buffer(self._context, cl.mem_flags.USE_HOST_PTR, hostbuf=slot))
-        return slot
+        self.reserve(1)
+        return self._free.pop()
 
     def give(self, slots: list[Bytes]) -> None:
         self._free += slots

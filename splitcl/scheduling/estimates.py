@@ -16,8 +16,9 @@ _OPERATIONS = {"cpu": 4e9, "simulator": 1e6}  # a second, for each compute unit
 _GPU_OPERATIONS = 1e11
 _STAGING_RATE = 8e10
 _GPU_WAVE = 2048  # work-items that one compute unit of a GPU runs at once
-_PIECE = 8 << 20  # of one array: the size that staged fastest, as it stays in the last-level cache
-_SMALLEST_TRANSFER = 2 << 20
+_PIECE = 16 << 20  # of one array. Smaller ones wait on Python, and larger ones overflow the last-level cache.
+_STREAMING = 1e9  # bytes a second on each core, from which a kernel's speed is the memory's, and so even
+_SMALLEST_TRANSFER = 6 << 20  # takes as long to move as a chunk takes to handle
 _LARGEST_CHUNK = 1 << 31  # work-items; some drivers count work-groups in 32 bits
 
 
@@ -35,6 +36,7 @@ class Load(NamedTuple):
     halo: int  # streamed bytes that every chunk needs, however small
     held: int  # bytes that move once, whatever the device's share
     merged: int = 0  # bytes that the host must compare or combine for it, if it does not run alone
+    staged: int = 0  # those of the streamed bytes that pass through staging slots
 
     @property
     def on_host(self) -> bool:
@@ -76,8 +78,12 @@ def pace(load: Load, rate: float | None, slot_bytes: int, staged: int) -> Pace:
             map(sum, zip(*load.streams, strict=True))
         )  # for a byte in the busier direction
         least = max(least, _SMALLEST_TRANSFER * step, 4 * load.halo * step)
-        filling = min(0.97 * slot_bytes * step, _PIECE * load.length / max(map(max, load.streams)))
+        filling = (0.25 if load.on_host else 0.97) * slot_bytes * step  # a CPU's buffers are host memory too
+        if load.staged:
+            filling = min(filling, _PIECE * load.length / max(map(max, load.streams)))
         most = min(most, max(least, min(filling, load.length / 6)))
     sizes = max(1, int(least)), max(1, int(most))
     staging = staged / load.length / _STAGING_RATE
-    return Pace(rate or load.guessed_rate, rate is not None, *sizes, 2e-3 if staged else 0.2, staging)
+    cores = load.compute_units if load.on_host else 16
+    even = rate is not None and rate * load.touched / load.length > _STREAMING * cores
+    return Pace(rate or load.guessed_rate, rate is not None, *sizes, 2e-3 if staged else 0.2, staging, even)

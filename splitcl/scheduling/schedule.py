@@ -18,9 +18,7 @@ from splitcl.language.ranges import Range
 
 _CAUTION = 1 / 3  # of its fair part, what a lane takes at once; work may grow costlier along the range
 _PROBE = 1 / 16  # the same, while its rate is only a guess
-_PARTS = (
-    32  # chunks in a lane's share, where they are long enough; a costly stretch must not fall to one lane
-)
+_PARTS = 32  # chunks in a share, if long enough: a costly stretch must not fall to one lane
 _SHORT = 1e-3  # seconds; handing out a chunk takes about a tenth of this
 _WORTH = 0.25  # of the work that a CPU displaces by taking cores from staging, what it must do itself
 _GROWTH = 8
@@ -37,6 +35,7 @@ class Pace:
     most: int
     seconds: float  # the longest that a chunk should take
     staging: float = 0.0  # seconds of this lane's cores that each unit of the other lanes' work takes
+    even: bool = False  # its rate is the same all along the range, so a few large chunks will do
 
 
 class _Lane:
@@ -66,9 +65,17 @@ class Schedule:
     """Hands out chunks. Safe to call from every lane's thread."""
 
     def __init__(
-        self, paces: Sequence[Pace], todo: Sequence[Iterable[Range]], granule: int, grain: int
+        self,
+        paces: Sequence[Pace],
+        todo: Sequence[Iterable[Range]],
+        granule: int,
+        grain: int,
+        deadline: float = math.inf,
     ) -> None:
-        """``todo`` has each lane's ranges, or one entry that all share. Large chunks are multiples of ``grain``."""
+        """``todo`` has each lane's ranges, or one entry that all share. Large chunks are multiples of ``grain``.
+
+        The schedule gives up, and leaves the rest undone, once the rest would take more than ``deadline`` seconds.
+        """
         queues = [deque(ranges) for ranges in todo]
         self._shared = len(queues) < len(paces)
         self._lanes = {n: _Lane(pace, queues[0 if self._shared else n]) for n, pace in enumerate(paces)}
@@ -79,6 +86,8 @@ class Schedule:
         self._lock = threading.Lock()
         self.closed = threading.Event()  # the shared ranges are all handed out
         self.cancelled = False
+        self.gave_up = False
+        self._deadline = deadline
 
     def cancel(self) -> None:
         """Let the chunks in flight end, and start no more. Takes no lock, so a signal handler may call it."""
@@ -123,6 +132,9 @@ class Schedule:
                 own.rate = own.done / own.seconds
                 own.total = (own.total[0] + length, own.total[1] + max(now - own.since, 1e-9))
                 own.largest = max(own.largest, length)
+                left = sum(stop - start for start, stop in own.todo)
+                if left > self._deadline * sum(other.rate for other in self._lanes.values()):
+                    self.gave_up = self.cancelled = True
             own.since = now
 
     def rate(self, lane: int) -> float | None:
@@ -140,6 +152,8 @@ class Schedule:
         wanted = own.rate * pace.seconds
         if not own.largest:
             wanted *= _PROBE
+            if self._deadline < math.inf:
+                wanted = min(wanted, self._total * _PROBE / 8)
         elif own.largest < wanted:
             wanted = min(wanted, own.largest * _GROWTH)
         if self._shared and len(self._lanes) > 1:
@@ -173,6 +187,8 @@ class Schedule:
             return 0
         if not own.largest:
             return max(1, fair * _PROBE / 4)
+        if own.pace.even:
+            return max(1, fair / 2)
         usual = (
             own.pace.rate / sum(lane.pace.rate for lane in self._lanes.values()) if own.pace.measured else 1
         )

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from splitcl.scheduling.estimates import MERGE_RATE, TEAM_SECONDS, Load
@@ -19,13 +19,18 @@ Team = tuple[int, ...]
 _SAMPLES = 5
 _CROWDED = 5e9  # bytes a second of traffic, from which devices slow each other down
 _BRIEF = 5e-3  # seconds; trying a bad team on so short a launch costs little
+_TINY = 3e-4
+_GRACE = 0.03
 _RIVAL = 1.5
+_WORTH_TRYING = 0.96
+_SECOND_BUILD = 1.0  # seconds that a program which launches only once would lose to a second compiler
 
 
 class Choice(NamedTuple):
     team: Team
     why: str
     patience: float  # launches for which the choice stands without another look
+    deadline: float = math.inf  # seconds; a team on trial that is heading past this should hand over
 
 
 class History:
@@ -67,19 +72,17 @@ class History:
             if self._times.get(team)
         }
         if not times:
-            return Choice(
-                min(teams, key=lambda team: self._predict(team, loads)), "that should be fastest", 0
+            first = min(
+                teams, key=lambda team: self._predict(team, loads) + _SECOND_BUILD * _is_mixed(team, loads)
             )
+            return self._trial(first, "that should be fastest", teams, loads)
         best, *others = sorted(times, key=times.__getitem__)
         hopes = [
             team for team in teams if team not in times and self._hope(team, loads, times[best]) < times[best]
         ]
         if hopes:
-            return Choice(
-                min(hopes, key=lambda team: self._predict(team, loads)),
-                "that may be faster, so it is tried",
-                0,
-            )
+            hope = min(hopes, key=lambda team: self._predict(team, loads))
+            return self._trial(hope, "that may be faster, so it is tried", teams, loads)
         rivals = [team for team in others if times[team] < _RIVAL * times[best]]
         if rivals and self.launches >= self._review:
             self._review = self.launches + min(self.launches, 256)
@@ -89,6 +92,17 @@ class History:
         runner_up = f", and the next best choice {times[others[0]] * 1e3:.3g} ms" if others else ""
         patience = self._review - self.launches if rivals else math.inf
         return Choice(best, f"that took {times[best] * 1e3:.3g} ms{runner_up}", patience)
+
+    def _trial(self, team: Team, why: str, teams: list[Team], loads: Mapping[int, Load]) -> Choice:
+        """A CPU can be hundreds of times slower than guessed, where a GPU is mostly bound by its link."""
+        cards = [other for other in teams if not any(loads[device].on_host for device in other)]
+        if (
+            not cards
+            or not all(loads[device].on_host for device in team)
+            or self._predict(team, loads) < _TINY
+        ):
+            return Choice(team, why, 0)
+        return Choice(team, why, 0, 2 * min(self._predict(other, loads) for other in cards) + _GRACE)
 
     def _teams(self, loads: Mapping[int, Load]) -> list[Team]:
         """Everything; the host's devices; the others; and the fastest single device of each side."""
@@ -113,10 +127,14 @@ class History:
 
     def _hope(self, team: Team, loads: Mapping[int, Load], best: float) -> float:
         """The least time that an untried team might take."""
-        mixed = len({load.on_host for load in loads.values()}) > 1
-        crowded = mixed and len(team) < len(loads) and loads[team[0]].touched / best > _CROWDED
-        safe = len(team) == len(loads) or best < _BRIEF  # in the full team, a slow device just gets no work
-        return self._predict(team, loads, 8 if safe else 1, 2.5 if crowded else 1.1)
+        everyone = len(team) == len(loads)
+        crowded = _is_mixed(loads, loads) and not everyone and loads[team[0]].touched / best > _CROWDED
+        safe = everyone or best < _BRIEF  # in the full team, a slow device just gets no work
+        return self._predict(team, loads, 8 if safe else 1, 2.5 if crowded else _WORTH_TRYING)
+
+
+def _is_mixed(team: Iterable[int], loads: Mapping[int, Load]) -> bool:
+    return len({loads[device].on_host for device in team}) > 1
 
 
 def work(load: Load) -> float:

@@ -1,1 +1,0 @@
-"""The OpenCL C sources of the ready kernels, installed as ``splitcl.cl``."""
