@@ -26,6 +26,7 @@ PLAIN = """
 #define CURSOR(p, e) __global int *p = b + (e)
 #define MOVE(p, e) p += e
 #define PUT(p) *p++ = 1
+#define BEFORE(p, q) p < q
 """
 
 LOGGED = f"""
@@ -43,6 +44,7 @@ LOGGED = f"""
 #define CURSOR(p, e) ulong p = (e)
 #define MOVE(p, e) p += e
 #define PUT(p) WRITE(p++)
+#define BEFORE(p, q) (long)p < (long)q
 __global long *own(__global long *log) {{
     size_t item = 0;
     for (int d = 2; d >= 0; d--)
@@ -89,9 +91,8 @@ class Generator:
 
     def kernel(self) -> str:
         ids = [self._declare(self._id(dimension)) for dimension in range(self.dimensions)]
-        body = "\n".join(
-            [*ids, *(self._statement(3) for _ in range(self.random.randint(1, 3))), self._access()]
-        )
+        statements = [self._statement(3) for _ in range(self.random.randint(0, 3))]
+        body = "\n".join([*ids, *statements, self.random.choice((self._access, self._guarded_block))()])
         head = f"__kernel void {self.name}(ARRAYS, int n, int m, uint u)"
         return f"{''.join(self._helpers)}{head} {{\nBEGIN\n{body}\nend: ;\n}}\n"
 
@@ -176,6 +177,7 @@ class Generator:
             lambda: Expression(self._condition(depth), "int"),
             lambda: _combine(x, "*", y),
             lambda: self._call(x),
+            lambda: _combine(_combine(x, "*", y), pick("+-"), Expression(f"({x.text} % {divisor})", x.type)),
         )
         return pick(options)()
 
@@ -229,6 +231,7 @@ class Generator:
 
     def _statement(self, depth: int) -> str:
         simple = (self._access, self._access, self._definition, self._update, self._exit)
+        simple += (self._pointer_loop, self._guarded_block)
         nested = (
             self._branch,
             self._branch,
@@ -276,6 +279,21 @@ class Generator:
             for label in labels
         )
         return f"switch ({self._expression(1).text}) {{ {' '.join(cases)} }}"
+
+    def _pointer_loop(self) -> str:
+        cursor, end, start = self._fresh("p"), self._fresh("p"), f"(short){self._expression(1).text}"
+        cursors = f"CURSOR({cursor}, {start}); CURSOR({end}, {start} + {self.random.choice('3nm')});"
+        test = f"BEFORE({cursor}, {end})" if self.random.random() < 0.7 else f"{cursor} != {end}"
+        return f"{{ {cursors} while ({test}) {{ TICK PUT({cursor}); }} }}"
+
+    def _guarded_block(self) -> str:
+        """A few elements for each item, perhaps with gaps or overlap, under a guard on their sum."""
+        pick, step = self.random.choice, self._fresh("k")
+        first = _combine(self._leaf(), "*", self._uniform())
+        index = _combine(first, pick("++-"), Expression(f"{step} * {pick('112')}", "int"))
+        address = pick((index, _combine(_combine(self._leaf(), "*", self._uniform()), "+", index)))
+        write = f"if ({index.text} {pick(('<', '<', '>='))} {pick('nm')}) WRITE({address.text});"
+        return f"for (int {step} = 0; {step} < {pick('234')}; {step}++) {{ {write} }}"
 
     def _loop(self, depth: int) -> str:
         pick, variables = self.random.choice, list(self._variables)

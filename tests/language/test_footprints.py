@@ -172,6 +172,13 @@ def test_a_transpose_and_a_middle_axis_are_strided_and_disjoint():
     assert middle.disjoint(1, 1)
 
 
+def test_gaps_within_a_guarded_row_are_not_surely_written():
+    body = "for (int k = 0; k < 2; k++) if (3 * x + k < 100) b[y * n + 3 * x + k] = 0;"
+    written = footprints(body, size=(64, 8))[B]
+    assert not written.surely_writes(1, 0, 8).clip(8, 12)
+    assert written.disjoint(1, 1)
+
+
 def test_a_pivot_row_is_read_apart_from_the_rows_that_change():
     matrix = footprints("if (y > m) a[y * n + x] -= a[m * n + x];", size=(1000, 1000))[A]
     assert matrix.reads(1, 100, 200) == span(3000, 4000) | span(100_000, 200_000)
@@ -182,6 +189,7 @@ def test_a_pivot_row_is_read_apart_from_the_rows_that_change():
     [
         ("b[i] = b[i + 1] = 0;", 64, False),
         ("b[0] = 0;", 64, False),
+        ("for (int j = i; j < i + 2; j++) if (j < n) b[j] = 0;", 64, False),
         ("b[c[i]] = 0;", 64, False),
         ("b[i % 100] = 0;", 100, False),
         ("b[i / 8] = 0;", 4, False),
