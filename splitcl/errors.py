@@ -43,5 +43,9 @@ class MismatchError(Error, AssertionError):
     """``check=True`` found that the split launch and the unsplit one differ."""
 
 
+class MissingExtraError(Error, ImportError):
+    """An optional dependency is not installed."""
+
+
 class SplitWarning(RuntimeWarning):
     """The result is right, but it was not reached in the way that was asked for."""

@@ -107,4 +107,4 @@ def test_a_plot_that_cannot_be_made_fails_before_any_measuring(command, monkeypa
     assert_one_line_error(run(command, "--plot", tmp_path / "missing" / "a.png"), "there is no folder")
     assert_one_line_error(run(command, "--plot", tmp_path / "a.doc"), "End the name in .png")
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    assert_one_line_error(run(command, "--plot", tmp_path / "a.png"), "splitcl[plot]")
+    assert_one_line_error(run(command, "--plot", tmp_path / "a.png"), "pip install matplotlib")

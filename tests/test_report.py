@@ -178,7 +178,7 @@ def test_the_plot_has_a_row_for_each_queue(tmp_path):
 
 def test_a_plot_without_matplotlib_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    with pytest.raises(splitcl.Error, match=r"splitcl\[plot\]"):
+    with pytest.raises(splitcl.Error, match="pip install matplotlib"):
         launch().plot()
 
 

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import pyopencl as cl
+
 from splitcl.errors import CapacityError
 from splitcl.execution.job import Job
 from splitcl.language.ranges import NOTHING, Range
@@ -44,7 +46,12 @@ class Staffing:
     def __post_init__(self) -> None:
         job = self.job
         self.stored = tuple(operand.storage is not None for operand in job.arguments.operands)
-        self._in_place = {position: self._can_work_in_place(position) for position in job.roster.usable}
+        self._in_place: dict[int, tuple[bool, ...]] = {}
+        for position in list(job.roster.usable):
+            try:
+                self._in_place[position] = self._can_work_in_place(position)
+            except cl.Error as error:  # the probe is this device's first work
+                job.roster.fail(position, error)
         self.loads = {position: self._load(position) for position in job.roster.usable}
         setting = (job.roster.devices, job.memory, self.pinned, self.stored, job.plan.refusal is None)
         self.history: History = job.recipe.histories.get(setting, next(iter(self.loads.values())))

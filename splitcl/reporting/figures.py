@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from splitcl.errors import ArgumentValueError, Error
+from splitcl.errors import ArgumentValueError, MissingExtraError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -13,16 +13,14 @@ if TYPE_CHECKING:
 Destination = str | os.PathLike[str]
 
 
-class MissingExtraError(Error, ImportError):
-    """An optional dependency is not installed."""
-
-
 def new_figure(width: float, height: float) -> Figure:
     """A figure of this many inches. It bypasses pyplot, so it needs no display and leaves no global state."""
     try:
         from matplotlib.figure import Figure
     except ImportError as error:
-        raise MissingExtraError("Plots need matplotlib. Run: pip install 'splitcl[plot]'") from error
+        raise MissingExtraError(
+            "Plots need matplotlib. Run 'pip install matplotlib', or install the 'plot' extra."
+        ) from error
     return Figure(figsize=(width, height), dpi=130, layout="constrained")
 
 

@@ -59,7 +59,9 @@ class Connection:
 
     @cached_property
     def pool(self) -> Pool:
-        return Pool(self.context, 128 << 20 if self.on_host else self.device.global_mem_size // 8)
+        return Pool(
+            self.context, 128 << 20 if self.on_host else min(self.device.global_mem_size // 8, 4 << 30)
+        )
 
     @cached_property
     def slots(self) -> Slots:
