@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from splitcl.cluster import staging
 from splitcl.cluster.arguments import for_planning
 from splitcl.cluster.blocks import Rule
 from splitcl.cluster.windows import Need, Window
 from splitcl.errors import DeviceError, Error
 from splitcl.execution.check import run_checked
 from splitcl.execution.job import Call, Job, prepare
-from splitcl.execution.launch import Launch
 from splitcl.execution.recipe import MustRunUnsplit, recipe_for
 from splitcl.language.footprints import NDRange
 from splitcl.language.ranges import Range
@@ -84,7 +84,7 @@ def _attempt(work: Work, items: Range, needs: Sequence[Need], blocks: Sequence[A
     if work.check:
         run_checked(job, began, progress=False)
     else:
-        Launch(job, began).run()
+        staging.run(job, windows, began)
     return windows
 
 

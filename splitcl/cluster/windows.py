@@ -46,6 +46,8 @@ class Window:
 
     def __init__(self, rule: Rule, need: Need, blocks: Sequence[Any], reach: Range, from_zero: bool) -> None:
         self._rule, self._need = rule, need
+        self.blank = not need.inputs and rule.atomic is None  # it holds nothing before the launch
+        self.dense = True  # most of its bytes are in use
         arrays = [checked(rule, held, block) for (held, _), block in zip(need.inputs, blocks, strict=True)]
         rects = [wanted for _, wanted in need.inputs] + [rect for rect, _ in need.outputs]
         hulls = [rule.frame.hull(rect) for rect in rects] + ([reach] if reach[1] else [])
@@ -58,21 +60,17 @@ class Window:
                 return
         self.origin = start - start % WINDOW_ALIGNMENT
         used = sum(volume(rect) for rect in dict.fromkeys(rects)) * rule.frame.dtype.itemsize
-        self.data = self._allocate(stop - self.origin, used)
+        self.dense = stop - self.origin <= max(2 * used, mmap.PAGESIZE)
+        self.data = self._allocate(stop - self.origin)
         for (held, wanted), array in zip(need.inputs, arrays, strict=True):
             copy_into(self._view(self.data, wanted), array[within(wanted, held)])
         masked = any(form is Form.MASKED for _, form in need.outputs)
         self._snapshot = self.data.copy() if masked and rule.merge is Merge.CHANGED else None
 
-    def _allocate(self, nbytes: int, used: int) -> Bytes:
+    def _allocate(self, nbytes: int) -> Bytes:
         if self._rule.atomic is not None:
             return merges.identity(self._rule.atomic, nbytes)
-        if nbytes > max(2 * used, mmap.PAGESIZE):
-            return _sparse_zeros(nbytes)
-        data = host_bytes(nbytes)
-        if not self._need.inputs:  # fresh pages are slow to touch: do it before waiting for a device
-            data[:: mmap.PAGESIZE] = 0
-        return data
+        return host_bytes(nbytes) if self.dense else _sparse_zeros(nbytes)
 
     def _view(self, data: npt.NDArray[Any], rect: Rect) -> npt.NDArray[Any]:
         return self._rule.frame.view(data, self.origin, rect)
