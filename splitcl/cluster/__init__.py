@@ -3,7 +3,7 @@
 Dask does all the scheduling. This package only builds graphs, and needs ``distributed`` only with a client.
 """
 
-from splitcl.cluster.diagnosis import Diagnosis, diagnose
-from splitcl.cluster.hosts import Allotment, divide_hosts
+from splitcl.cluster.dividing import divide_hosts
+from splitcl.cluster.hosts import Allotment
 
-__all__ = ["Allotment", "Diagnosis", "diagnose", "divide_hosts"]
+__all__ = ["Allotment", "divide_hosts"]

@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import os
 import socket
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from splitcl.diagnostics.choosing import index_of
 from splitcl.errors import DeviceError
 from splitcl.runtime.devices import VARIABLE, default_spec, devices
 from splitcl.runtime.discovery import inventory
@@ -45,31 +44,6 @@ class Holding(NamedTuple):
     cores: tuple[int, ...]
     cpus: tuple[str, ...] = ()  # terms of a spec
     gpus: tuple[tuple[str, Hashable], ...] = ()  # a term, and which card that is
-
-
-def divide_hosts(client: Any) -> dict[str, Allotment]:
-    """Give each worker its own part of its host's cores and GPUs.
-
-    Call it before the first launch, and again after adding workers. A worker that its nanny restarts gets
-    its part back. A GPU goes to one worker only, unless the others would be left with no device.
-
-    Parameters
-    ----------
-    client : distributed.Client
-
-    Returns
-    -------
-    dict
-        The ``Allotment`` of each worker's address.
-    """
-    from splitcl.cluster.plugins import Allotter, on_every_worker, seat
-
-    seats = client.run(seat)
-    allotments: dict[str, Allotment] = {}
-    for with_devices in (False, True):
-        allotments = allot(on_every_worker(client, holding, with_devices))
-        client.register_plugin(Allotter({seats[w]: own for w, own in allotments.items() if w in seats}))
-    return allotments
 
 
 def allot(holdings: Mapping[str, Holding]) -> dict[str, Allotment]:
@@ -118,16 +92,16 @@ def holding(with_devices: bool) -> Holding:
     own = Holding(socket.gethostname(), os.getpid(), own_cores)
     if not with_devices:
         return own
+    found = dict(enumerate(inventory().found))
+    terms = spec.split(",") if spec else [str(index) for index, entry in found.items() if not entry.skipped]
     try:
-        found = inventory().found
-        chosen = Counter(map(index_of, devices(spec))) if spec else None
+        chosen = {term: devices(term) for term in terms}
     except DeviceError:  # its first launch will say what is wrong
         return own
-    parts = chosen or {index: 1 for index, entry in enumerate(found) if not entry.skipped}
-    terms = {f"{index}/{n}" if n > 1 else str(index): found[index] for index, n in parts.items()}
+    cards = [device.cl_device for group in chosen.values() for device in group if device.kind != "cpu"]
     return own._replace(
-        cpus=tuple(term for term, entry in terms.items() if entry.kind == "cpu"),
-        gpus=tuple((term, entry.hardware) for term, entry in terms.items() if entry.kind != "cpu"),
+        cpus=tuple(term for term, group in chosen.items() if all(device.kind == "cpu" for device in group)),
+        gpus=tuple((str(index), entry.hardware) for index, entry in found.items() if entry.device in cards),
     )
 
 

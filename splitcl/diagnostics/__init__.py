@@ -8,15 +8,18 @@ from splitcl.diagnostics.demonstration import Demo, demo
 from splitcl.diagnostics.health import Health, doctor
 from splitcl.diagnostics.listing import Listing, list_devices
 from splitcl.diagnostics.memory_study import Memory, memory
+from splitcl.diagnostics.workers import Diagnosis, diagnose
 
 __all__ = [
     "Addresses",
     "Demo",
+    "Diagnosis",
     "Health",
     "Listing",
     "Memory",
     "addresses",
     "demo",
+    "diagnose",
     "doctor",
     "list_devices",
     "memory",

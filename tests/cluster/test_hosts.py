@@ -1,6 +1,9 @@
-"""How invented hosts are divided."""
+"""How hosts, most of them invented, are divided."""
 
+import splitcl
+from splitcl.cluster import hosts
 from splitcl.cluster.hosts import Allotment, Holding, allot
+from tests.support import PAIR
 
 
 def host(workers, cores=8, gpus=0, name="a", cpus=("0",)):
@@ -40,3 +43,11 @@ def test_what_a_batch_system_has_divided_stays_so():
 
 def test_workers_in_one_process_keep_everything():
     assert set(allot(dict.fromkeys("xy", host(1, gpus=2)["a0"])).values()) == {Allotment()}
+
+
+def test_a_holding_names_the_devices_that_the_worker_was_started_with(monkeypatch):
+    for spec in ("", PAIR):
+        monkeypatch.setattr(hosts, "_at_start", lambda spec=spec: ((0,), spec))
+        own = hosts.holding(with_devices=True)
+        terms = ",".join([*own.cpus, *(term for term, _ in own.gpus)])
+        assert splitcl.devices(terms) == splitcl.devices(spec or None)

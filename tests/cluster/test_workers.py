@@ -12,8 +12,9 @@ import pyopencl as cl
 import pytest
 
 import splitcl
-from splitcl.cluster import diagnose, divide_hosts
+from splitcl.cluster import divide_hosts
 from splitcl.cluster.hosts import cores
+from splitcl.diagnostics import diagnose
 from splitcl.errors import BuildError
 from splitcl.runtime import programs
 from tests.cluster.support import GROUP_SUMS, assert_lazy_matches_plain, local_client

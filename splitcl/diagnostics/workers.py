@@ -11,18 +11,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import dask
-
-from splitcl import diagnostics
 from splitcl.cluster.hosts import cores
 from splitcl.cluster.ledger import DeviceTotals, Ledger
-from splitcl.diagnostics.listing import Listed
+from splitcl.diagnostics import address_spaces
+from splitcl.diagnostics.listing import Listed, list_devices
 from splitcl.diagnostics.result import Result
 from splitcl.errors import Error
 from splitcl.reporting.document import Document, Heading, Table
 from splitcl.reporting.units import counted, duration, size
-
-_dask: Any = dask  # its functions have no annotations
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,7 @@ class WorkerReport:
     process: int
     cores: tuple[int, ...]
     devices: list[Listed]
-    addresses: diagnostics.Addresses | None
+    addresses: address_spaces.Addresses | None
     launches: int
     work: list[DeviceTotals]
     problem: str | None
@@ -194,8 +190,10 @@ def _current_client() -> Any:
 
 
 def _compute(collections: tuple[Any, ...], client: Any) -> tuple[tuple[Any, ...], float]:
+    from dask.base import compute  # Dask takes long to import
+
     began = time.perf_counter()
-    results = _dask.compute(*collections, scheduler=client)
+    results = compute(*collections, scheduler=client)  # type: ignore[no-untyped-call]
     return tuple(results), time.perf_counter() - began
 
 
@@ -209,8 +207,8 @@ def _describe(ledger: Ledger, addresses: bool) -> WorkerReport:
     launches, work = ledger.launches, [replace(own) for own in ledger.devices.values()]  # probes launch too
     devices, spaces, problem = [], None, None
     try:
-        devices = diagnostics.list_devices().devices
-        spaces = diagnostics.addresses() if addresses else None
+        devices = list_devices().devices
+        spaces = address_spaces.addresses() if addresses else None
     except Error as error:
         problem = str(error)
     return WorkerReport(

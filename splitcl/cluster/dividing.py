@@ -1,0 +1,32 @@
+"""``divide_hosts``: asks the workers what they hold, and tells each its part."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from splitcl.cluster.hosts import Allotment, allot, holding
+
+
+def divide_hosts(client: Any) -> dict[str, Allotment]:
+    """Give each worker its own part of its host's cores and GPUs.
+
+    Call it before the first launch, and again after adding workers. A worker that its nanny restarts gets
+    its part back. A GPU goes to one worker only, unless the others would be left with no device.
+
+    Parameters
+    ----------
+    client : distributed.Client
+
+    Returns
+    -------
+    dict
+        The ``Allotment`` of each worker's address.
+    """
+    from splitcl.cluster.plugins import Allotter, on_every_worker, seat  # needs distributed
+
+    seats = client.run(seat)
+    allotments: dict[str, Allotment] = {}
+    for with_devices in (False, True):  # cores first: finding devices loads the CPU runtime
+        allotments = allot(on_every_worker(client, holding, with_devices))
+        client.register_plugin(Allotter({seats[w]: own for w, own in allotments.items() if w in seats}))
+    return allotments
