@@ -22,7 +22,9 @@ from splitcl.language.forms import (
     Option,
     all_of,
     atoms_of,
+    conjuncts,
     not_negative,
+    proportion,
     substitute,
 )
 from splitcl.language.launch import Launch
@@ -99,7 +101,7 @@ class Splitter:
                     for condition, value in ([relaxed] if relaxed else atom.options)
                 ]
             elif isinstance(atom, Division):
-                if precise and (parts := self._into_digits(piece, atom)):
+                if parts := (precise and self._into_digits(piece, atom)) or _without_quotient(piece, atom):
                     yield [parts]
                 if periods := _periods(atom, facts):
                     yield [piece.where(condition, atom, value) for condition, value in periods]
@@ -162,6 +164,24 @@ def _usual(form: Form, depth: int = 4) -> Form:
 
 def _within(form: Form, low: int, high: int) -> Condition:
     return all_of([not_negative(form.shifted(-low)), not_negative(Form(high).minus(form))])
+
+
+def _without_quotient(piece: _Piece, atom: Division) -> _Piece | None:
+    """Write ``i / n * n`` as ``i - i % n``, where a condition compares it with ``i``."""
+    linear = [part for each in piece.conditions for part in conjuncts(each) if isinstance(part, Form)]
+    dividend, divisor = atom.dividend, atom.divisor
+    ratios = ((proportion(dict(each.terms), dict(dividend.terms)), each.factor(atom)) for each in linear)
+    compared = any(times and factor == -times * divisor for times, factor in ratios)
+    if atom.is_remainder or not compared or piece.form.factor(atom) % divisor or not piece.form.factor(atom):
+        return None
+    zero = dividend.minus(Form.of(Division(dividend, divisor, True))).plus(Form.of(atom), -divisor)
+
+    def restated(form: Form) -> Form:
+        return form.plus(zero, form.factor(atom) // divisor)
+
+    parts = (part for each in piece.conditions for part in conjuncts(each))
+    conditions = (not_negative(restated(part)) if isinstance(part, Form) else part for part in parts)
+    return _Piece(restated(piece.form), tuple(conditions))
 
 
 def _periods(atom: Division, facts: Facts) -> list[Option]:

@@ -15,7 +15,18 @@ from splitcl.language.flow import Path, State, Variable
 from splitcl.language.loops import Loop
 from splitcl.language.ranges import Range
 from splitcl.language.terms import Term, Unknown
-from splitcl.language.types import BOOL, VOID, Array, Pointer, Scalar, Type, Vector, data_spans, holds_double
+from splitcl.language.types import (
+    BOOL,
+    VOID,
+    Array,
+    Pointer,
+    Scalar,
+    Type,
+    Vector,
+    data_spans,
+    holds_double,
+    is_integer,
+)
 from splitcl.language.values import BASE, ELSEWHERE, ZERO, Value
 
 
@@ -91,6 +102,7 @@ class Machine:
         self.line = 0
         self.accesses: list[Access] = []
         self.escaped: list[Term] = []
+        self.exposed: list[Term] = []  # The bases of the pointers whose bits are looked at.
         self.work: Counter[Loop | None] = Counter()  # Operations in one iteration of each loop.
         self.refusal: str | None = None
         self.touches_double = False
@@ -139,6 +151,8 @@ class Machine:
         converted = values.convert(value, type_)
         if converted.leaves is not value.leaves and type_ is not BOOL and type_ is not VOID:
             self.escape(value)
+            if isinstance(value.type, Pointer) and is_integer(type_):
+                self.exposed.append(value.leaves[0])
         return converted
 
     def load(self, place: Place) -> Value:

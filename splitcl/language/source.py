@@ -15,7 +15,7 @@ from pathlib import Path
 
 from splitcl.errors import ArgumentTypeError, ArgumentValueError, SourceError
 from splitcl.language import limits
-from splitcl.language.tokens import COMMENT, LITERAL, line_directive
+from splitcl.language.tokens import COMMENT, LITERAL, line_directive, normalise
 
 _FLAGS = ("-D", "-U", "-I")
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([^()]*\))?")
@@ -154,7 +154,9 @@ class _Inliner:
     def inline(self, text: str, label: str, file: Path | None, certain: bool) -> None:
         """Append a file. It is ``certain`` if no condition can skip it."""
         self._charge(len(text), label)
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        if "\0" in text.rstrip("\0"):
+            raise SourceError(f"{label} holds NUL characters, as UTF-16 text does. Save it as UTF-8.")
+        text = normalise(text.rstrip("\0"))
         code = _blank_comments(text)
         directives = list(_DIRECTIVE.finditer(code))
         key = file.resolve() if file else Path()

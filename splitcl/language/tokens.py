@@ -17,6 +17,8 @@ TOKEN = re.compile(f"{LITERAL}|{_WORD}|{_PUNCTUATION}")
 _SCANNER = re.compile(f"(?P<gap>(?:[^\\S\\n]+|{COMMENT})++)|(?P<end>\\n)|{TOKEN.pattern}")
 _SPLICED_LINE = re.compile(r"^(?:.*\\[ \t]*\n)++.*", re.MULTILINE)
 _SPLICE = re.compile(r"\\[ \t]*\n")
+_TRIGRAPH = re.compile(r"\?\?([=/'()!<>-])")
+_TRIGRAPHS = dict(zip("=/'()!<>-", "#\\^[]|{}~", strict=True))
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _MAX_BLANK_LINES = 8
 
@@ -29,6 +31,11 @@ class Token(NamedTuple):
     file: str = ""
     spaced: bool = True  # Whether white space comes before it.
     hidden: frozenset[str] = frozenset()  # The macros that it came from, and may not expand again.
+
+
+def normalise(text: str) -> str:
+    """The text with one kind of line ending, and no trigraphs."""
+    return _TRIGRAPH.sub(lambda found: _TRIGRAPHS[found[1]], text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def scan(text: str) -> Iterator[list[Token]]:

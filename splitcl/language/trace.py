@@ -19,7 +19,7 @@ from splitcl.language.terms import Term
 from splitcl.language.types import LONG, Pointer, holds_double, is_integer
 from splitcl.language.values import BASE, Value
 
-_WIDEST_ALIGNMENT = 128
+_WIDEST_ALIGNMENT = 128  # Every buffer has it, and a kernel that looks at an address may count on that.
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,9 @@ def trace(program: Program, kernel: Function) -> Trace:
         [*guards, *(access.offset for access in every), *(each.counter for each in machine.loops)]
     )
     is_straight = not machine.loops and not any(term.op == "item" for term in _inputs(guards))
+    exposed = _origins(machine.exposed)
+    for index in arrays.keys() & (exposed | _origins(machine.escaped) if None in exposed else exposed):
+        arrays[index] = max(arrays[index], _WIDEST_ALIGNMENT)
     return Trace(
         parameters=parameters,
         accesses=accesses,

@@ -49,14 +49,21 @@ def write(path, text, comment="plain", encoding="ascii", newline="\n", mark=b"")
         {"comment": "“déjà vu” … 5 €", "encoding": "cp1252"},
         {"comment": "размер массива", "encoding": "koi8-r"},
         {"comment": "配列の大きさ", "encoding": "shift_jis"},
-        {"comment": "Größe à côté", "encoding": "utf-16-le", "mark": codecs.BOM_UTF16_LE, "newline": "\r\n"},
-        {"comment": "Größe à côté", "encoding": "utf-16-be", "mark": codecs.BOM_UTF16_BE},
     ],
     ids=lambda style: "-".join(repr(value).strip("'") for key, value in style.items() if key != "comment"),
 )
 def test_any_encoding_and_line_ending_works_in_a_file_and_its_header(tmp_path, style):
     write(tmp_path / "factor.h", HEADER, **style)
     assert_triples_and_splits(splitcl.Kernel.from_file(write(tmp_path / "scale.cl", MAIN, **style)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+@pytest.mark.parametrize("wide", ["scale.cl", "factor.h"])
+def test_a_file_in_utf_16_is_named_with_the_remedy(tmp_path, wide, encoding):
+    for name, text in (("scale.cl", MAIN), ("factor.h", HEADER)):
+        write(tmp_path / name, text, encoding=encoding if name == wide else "ascii")
+    with pytest.raises(SourceError, match=f"{wide} holds NUL .* Save it as UTF-8"):
+        splitcl.Kernel.from_file(tmp_path / "scale.cl")
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,11 @@ def test_writes_that_are_sure_are_exact_and_disjoint(body, expected):
     assert written.disjoint(0, 64)
 
 
+def test_the_ends_of_rows_within_a_block_stay_in_that_block():
+    body = "for (int f = 64 * i, j = f - f % n + n - 1; j < min(f + 64, 60000); j += n) b[j] = 0;"
+    assert footprints(body, n=11)[B].disjoint(0, 1)
+
+
 @pytest.mark.parametrize(
     "body",
     [
