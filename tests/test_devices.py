@@ -10,8 +10,10 @@ import splitcl
 from splitcl.errors import DeviceError
 from splitcl.runtime import quirks
 from splitcl.runtime.discovery import Found, without_duplicates
+from splitcl.runtime.holders import host_buffer
+from splitcl.runtime.programs import built
 from tests.faults import driver_error, out_of_memory
-from tests.support import SAXPY, has, needs
+from tests.support import PAIRS, SAXPY, has, needs
 
 
 @pytest.mark.skipif("CI" not in os.environ, reason="only CI must have every runtime")
@@ -135,10 +137,12 @@ def test_the_raw_query_agrees_with_pyopencl():
 
 
 def test_a_cpu_works_on_a_read_only_unaligned_array_without_copying_it():
-    x, address = np.zeros(100_001, np.int32)[1:], np.zeros(1, np.uint64)
+    x, connection = np.zeros(100_001, np.uint8)[1:], splitcl.devices("cpu")[0].connection
     x.flags.writeable = False
-    source = "__kernel void k(__global const int *x, __global ulong *at) { at[0] = (ulong)x + x[0]; }"
-    splitcl.Kernel(source)(x, address, global_size=1, devices="cpu")
+    source = "__kernel void k(__global const char *x, __global ulong *at) { at[0] = (ulong)x; }"
+    address = np.zeros(1, np.uint64)
+    buffers = host_buffer(connection, x, written=False), host_buffer(connection, address, written=True)
+    built(connection, source, ()).k(connection.queues.plain, (1,), None, *buffers).wait()
     assert address[0] == x.ctypes.data
 
 
@@ -156,3 +160,9 @@ def test_pocl_survives_one_kernel_on_two_sub_devices_with_ever_wider_grids():
     for groups in range(300, 1300, 5):
         kernel(1, x, y, global_size=512 * groups, local_size=512, devices="pocl/2", shares=(1, 1.1))
     assert (y[0], y[512 * 1294]) == (200, 1)
+
+
+@pytest.mark.parametrize("spec", [spec for spec in PAIRS if "/" in spec])
+def test_a_sub_devices_queues_run_on_it_and_not_on_its_parent(spec):
+    half = splitcl.devices(spec)[0]
+    assert {queue.device.max_compute_units for queue in half.connection.queues} == {half.compute_units}

@@ -26,7 +26,7 @@ def _context(device: splitcl.Device) -> cl.Context:
 @cache
 def queue_for(device: splitcl.Device) -> cl.CommandQueue:
     """A queue in a context of its own, which shares nothing with splitcl."""
-    return cl.CommandQueue(_context(device))
+    return cl.CommandQueue(_context(device), device.cl_device)
 
 
 @cache

@@ -53,9 +53,10 @@ class Connection:
 
     @cached_property
     def queues(self) -> Queues:
+        """A sub-device must be named: PoCL lists its parent as the device of its context."""
         timed = cl.command_queue_properties.PROFILING_ENABLE
-        upload, kernel, download = (cl.CommandQueue(self.context, properties=timed) for _ in range(3))
-        return Queues(upload, kernel, download, cl.CommandQueue(self.context))
+        upload, kernel, download = (cl.CommandQueue(self.context, self.device, timed) for _ in range(3))
+        return Queues(upload, kernel, download, cl.CommandQueue(self.context, self.device))
 
     @cached_property
     def pool(self) -> Pool:

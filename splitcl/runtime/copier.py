@@ -60,7 +60,9 @@ class _Engine:
         self._connection = connection  # a sub-device must live as long as the process
         self._kernel = cl.Kernel(build(connection.context, _SOURCE), "copy")
         self._kernel.set_scalar_arg_dtypes([np.uint64] * 2 + [np.int64] * 4 + [np.int32])
-        self._queues = itertools.cycle([cl.CommandQueue(connection.context) for _ in range(16)])
+        self._queues = itertools.cycle(
+            [cl.CommandQueue(connection.context, connection.device) for _ in range(16)]
+        )
         self._lock = threading.Lock()
         # Copies overlap, so all must use one loaded copy of the kernel: see ``quirks.private_text``.
         self._kernel(next(self._queues), (quirks.SMALL_GRID, 1), (1, 1), 0, 0, 0, 0, 0, 0, 0).wait()
