@@ -14,6 +14,8 @@ from splitcl.language.forms import (
     Division,
     Form,
     Option,
+    all_of,
+    any_of,
     not_negative,
     proportion,
 )
@@ -109,24 +111,32 @@ class Arithmetic:
         if op in ("min", "max"):
             return self.extreme(op, left, right)
         if op == "mul24":
-            limit = 1 << 24 - type_.signed
-            if all(-limit <= end < limit for end in (*left.bounds, *right.bounds)):
-                return self.multiply(left, right)
-        elif op == ">>":
+            return self._multiply_24(left, right, type_)
+        if op == ">>":
             if not right.terms:
                 return self.divide(left, 1 << right.constant % (8 * type_.size))[0]
             return self.blur(op, [left, right], (min(left.bounds[0], 0), max(left.bounds[1], 0)))
-        elif op in ("/", "%"):
+        if op in ("/", "%"):
             return self._truncating(op, left, right, type_)
-        elif known := self._bitwise(op, left, right) or self._bitwise(op, right, left):
+        if known := self._bitwise(op, left, right) or self._bitwise(op, right, left):
             return known
-        elif op == "&" and (tops := [high for low, high in (left.bounds, right.bounds) if low >= 0]):
+        if op == "&" and (tops := [high for low, high in (left.bounds, right.bounds) if low >= 0]):
             return self.blur(op, [left, right], (0, min(tops)))
-        elif min(left.bounds[0], right.bounds[0]) >= 0:
+        if min(left.bounds[0], right.bounds[0]) >= 0:
             return self.blur(
                 op, [left, right], (0, (1 << max(left.bounds[1], right.bounds[1]).bit_length()) - 1)
             )
         return self.blur(op, [left, right], (type_.low, type_.high))
+
+    def _multiply_24(self, left: Form, right: Form, type_: Scalar) -> Form:
+        """The product where both operands fit in 24 bits. Elsewhere it is up to the device."""
+        limit = 1 << 24 - type_.signed
+        room = [end for each in (left, right) for end in (each.shifted(limit), _below(each.shifted(-limit)))]
+        fits, beyond = all_of(map(not_negative, room)), any_of(not_negative(_below(end)) for end in room)
+        unknown = self.blur("mul24", [left, right], (type_.low, type_.high))
+        if any(atom.cause for atom in left.atoms + right.atoms) and fits != ALWAYS:
+            return unknown
+        return self.choose([(fits, self.multiply(left, right)), (beyond, unknown)])
 
     def _truncating(self, op: str, left: Form, right: Form, type_: Scalar) -> Form:
         """C's division, which rounds toward zero."""

@@ -139,9 +139,7 @@ def _work_item(call: Call, match: re.Match[str]) -> Value:
         return _item(match[1], dimension.number)
     result = _item(match[1], 3)
     for number in range(3):
-        result = values.choose(
-            terms.equal(dimension, terms.const(number, UINT)), _item(match[1], number), result
-        )
+        result = values.choose(terms.has_value(dimension, number), _item(match[1], number), result)
     return result
 
 
@@ -171,8 +169,12 @@ def _extreme(call: Call, match: re.Match[str]) -> Value:
 
 @_rule("mul24|mad24")
 def _multiply(call: Call, match: re.Match[str]) -> Value:
-    product = values.lanewise("mul24", call.common_type, *call.arguments[:2])
-    return product if call.name == "mul24" else values.binary("+", product, call.arguments[2])
+    """There are overloads for ``int`` and ``uint`` alone, and any argument that matches one selects it."""
+    type_ = call.common_type
+    if is_integer(type_):
+        type_ = UINT if any(each.type is UINT for each in call.arguments) else INT
+    product = values.lanewise("mul24", type_, *call.arguments[:2])
+    return product if call.name == "mul24" else values.lanewise("+", type_, product, call.arguments[2])
 
 
 @_rule("abs")
@@ -190,6 +192,10 @@ def _select(call: Call, match: re.Match[str]) -> Value:
     no, yes, test = call.arguments
     if no.type != yes.type or not isinstance(no.type, Scalar | Vector):
         return call.unknown()
+    if isinstance(no.type, Vector) and len(test.leaves) == len(no.leaves):
+        return Value(
+            no.type, tuple(map(terms.select, map(values.top_bit, test.leaves), yes.leaves, no.leaves))
+        )
     if not values.is_scalar(test) or isinstance(no.type, Vector):
         return call.unknown(no.type)
     return values.convert(values.choose(values.truth(test), yes, no), no.type)
@@ -220,12 +226,18 @@ def _geometry(call: Call, match: re.Match[str]) -> Value:
     )
 
 
-@_rule(
-    r"any|all|is(finite|inf|nan|normal|(not)?equal|(greater|less)(equal)?|lessgreater|(un)?ordered)|signbit"
-)
+@_rule("any|all")
+def _across_lanes(call: Call, match: re.Match[str]) -> Value:
+    (value,) = call.arguments
+    if not isinstance(value.type, Vector) or not value.leaves:
+        return call.unknown(INT)
+    join = terms.any_of if call.name == "any" else terms.all_of
+    return values.boolean(join(map(values.top_bit, value.leaves)))
+
+
+@_rule(r"is(finite|inf|nan|normal|(not)?equal|(greater|less)(equal)?|lessgreater|(un)?ordered)|signbit")
 def _predicate(call: Call, match: re.Match[str]) -> Value:
-    scalar = call.name in ("any", "all") or all(map(values.is_scalar, call.arguments))
-    return call.unknown(INT if scalar else UNKNOWN)
+    return call.unknown(INT if all(map(values.is_scalar, call.arguments)) else UNKNOWN)
 
 
 @_rule("fract|modf|sincos|frexp|lgamma_r|remquo", pointers=True)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from splitcl.language import limits
+from splitcl.language.arithmetic import VAST
 from splitcl.language.facts import Facts
 from splitcl.language.forms import (
     ALWAYS,
@@ -90,7 +91,7 @@ class Splitter:
     def _splits(self, piece: _Piece, facts: Facts, precise: bool) -> Iterator[list[_Piece]]:
         """Ways to split, the most useful first."""
         atoms = piece.form.atoms[::-1]
-        if precise:
+        if precise or any(map(_is_vast_without_data, atoms)):
             tested = [atom for condition in piece.conditions for atom in atoms_of(condition)]
             atoms += [atom for atom in tested if type(atom) is not Atom and not atom.cause]
         for atom in atoms:
@@ -103,8 +104,8 @@ class Splitter:
             elif isinstance(atom, Division):
                 if parts := (precise and self._into_digits(piece, atom)) or _without_quotient(piece, atom):
                     yield [parts]
-                if periods := _periods(atom, facts):
-                    yield [piece.where(condition, atom, value) for condition, value in periods]
+                if options := _periods(atom, facts) or _by_dividend(atom, facts):
+                    yield [piece.where(condition, atom, value) for condition, value in options]
         for choice in facts.open if precise else ():
             if not all(any(atom.cause for atom in atoms_of(each)) for each in choice.conditions):
                 others = [each for each in facts.open if each is not choice]
@@ -149,6 +150,11 @@ class Splitter:
             return None
         value = usual.plus(Form.of(Atom(*slack, "is clamped")))
         return _within(value, atom.low, atom.high), value
+
+
+def _is_vast_without_data(atom: Atom) -> bool:
+    """Such an atom mostly stands for an overflow that the conditions rule out."""
+    return bool(atom.reason) and atom.high - atom.low >= VAST and not any(root.reason for root in atom.roots)
 
 
 def _usual(form: Form, depth: int = 4) -> Form:
@@ -196,3 +202,24 @@ def _periods(atom: Division, facts: Facts) -> list[Option]:
         )
         for period in range(first, last + 1)
     ]
+
+
+def _by_dividend(atom: Division, facts: Facts) -> list[Option]:
+    """A quotient or a wrap-around, for each case of a choice or a wrap-around within its dividend."""
+    if atom.cause or (atom.is_remainder and not _wraps(atom)):
+        return []
+    for inner in atom.dividend.atoms:
+        options = _periods(inner, facts) if isinstance(inner, Division) and _wraps(inner) else []
+        if found := inner.options if isinstance(inner, Choice) else options:
+            return [(test, _redivided(atom, atom.dividend.replace(inner, value))) for test, value in found]
+    return []
+
+
+def _wraps(atom: Division) -> bool:
+    return atom.is_remainder and atom.divisor >= VAST
+
+
+def _redivided(atom: Division, dividend: Form) -> Form:
+    if dividend.terms:
+        return Form.of(Division(dividend, atom.divisor, atom.is_remainder))
+    return Form(divmod(dividend.constant, atom.divisor)[atom.is_remainder])

@@ -157,13 +157,14 @@ class Scopes:
         if node.values is None:
             known = self.lookup(f"enum {node.name}")
             return known.type if isinstance(known, Declared) else UINT
-        number, type_ = -1, UINT
+        number, numbers = -1, []
         for enumerator in node.values.enumerators:
             number = self._number(enumerator.value) if enumerator.value else number + 1
-            if INT.wrap(number) != number or self._program.record_attributes(node):
-                raise Unreadable(f"line {self._program.line(node)}: the size of an enum is not understood")
-            self.names[enumerator.name] = values.constant(number)
-            type_ = INT if number < 0 else type_
+            self.names[enumerator.name] = values.constant(number, INT if number <= INT.high else UINT)
+            numbers.append(number)
+        type_ = INT if min(numbers) < 0 else UINT
+        if any(type_.wrap(each) != each for each in numbers) or self._program.record_attributes(node):
+            raise Unreadable(f"line {self._program.line(node)}: the size of an enum is not understood")
         self.names[f"enum {node.name}"] = Declared(type_)
         return type_
 

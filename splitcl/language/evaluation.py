@@ -217,32 +217,39 @@ class Evaluator:
 
     def _irregular(self, term: Term) -> Form:
         """A variable that is no linear function of the counter. At best its bounds can be shown."""
-        type_, counter = term.type, self.counter(term.data)
+        whole, counter = (term.type.low, term.type.high), self.counter(term.data)
         if self._bounding or self._guessed or self.splitter.spent:
-            return _varying((type_.low, type_.high))
+            return _varying(whole)
         if term.op == "drift" and counter.high < ENDLESS:
-            fork = self._assuming(term, (type_.low, type_.high))
-            low, high = fork.loose(term.args[1]).bounds
-            return self.loose(term.args[0]).plus(
-                _varying((min(low, 0) * counter.high, max(high, 0) * counter.high))
-            )
-        low, high = self.exact(term.args[0]).bounds
-        floor = min(low, 0)
-        guesses = ((floor, high), (low, type_.high), (floor, type_.high))
-        return _varying(
-            next((each for each in guesses if self._stays_within(term, each)), (type_.low, type_.high))
-        )
+            return self._drifted(term, self._assuming(term, whole).loose(term.args[1]), counter)
+        start = low, high = self.exact(term.args[0]).bounds
+        floor, first = min(low, 0), self._next_within(term, start, start)
+        for guess in dict.fromkeys((first, (floor, high), (low, whole[1]), (floor, whole[1]))):
+            least, most = self._next_within(term, guess, start)
+            if whole[0] <= guess[0] <= least and most <= guess[1] <= whole[1]:
+                return _varying((least, most))
+        return _varying(whole)
+
+    def _drifted(self, term: Term, step: Form, counter: Atom) -> Form:
+        """The start, plus as many steps as have been taken, each within its bounds."""
+        unit = forms.grain(step) or 1
+        total = self.loose(term.args[0])
+        for sign, longest in zip((-1, 1), step.bounds, strict=True):
+            most = Form.of(counter).times(max(sign * longest // unit, 0))
+            total = total.plus(self.arithmetic.extreme("min", _varying(most.bounds), most), sign * unit)
+        return total
 
     def _assuming(self, head: Term, bounds: Bounds) -> Evaluator:
         fork = self._fork()
         fork._bounding, fork._loose[head] = True, _varying(bounds)
         return fork
 
-    def _stays_within(self, head: Term, bounds: Bounds) -> bool:
+    def _next_within(self, head: Term, bounds: Bounds, start: Bounds) -> Bounds:
+        """What holds a variable's ``start``, and its value in each iteration after one within ``bounds``."""
         fork = self._assuming(head, bounds)
         after = fork.loose(head.args[1]).plus(fork.loose(head), int(head.op == "drift"))
-        reached = self.splitter.bounds(after, [fork.condition(each) for each in head.data.again])
-        return reached is None or (bounds[0] <= reached[0] and reached[1] <= bounds[1])
+        low, high = self.splitter.bounds(after, [fork.condition(each) for each in head.data.again]) or start
+        return min(low, start[0]), max(high, start[1])
 
     def reached(self, loop: Loop, held: set[Term]) -> tuple[list[Condition], bool]:
         """What is true of each iteration that is reached, beyond the conditions ``held`` in it.

@@ -14,7 +14,7 @@ from splitcl.language.constants import integer_literal
 from splitcl.language.declarations import Scopes
 from splitcl.language.limits import Refused
 from splitcl.language.machine import Machine, Memory, Place, Slot
-from splitcl.language.syntax import Function, Node, Program, position
+from splitcl.language.syntax import Function, Node, Program, position, variable_of
 from splitcl.language.terms import Term
 from splitcl.language.types import (
     CHAR,
@@ -49,7 +49,7 @@ class Expressions(Machine, ABC):
         self._steps = 0
 
     @abstractmethod
-    def inline(self, function: Function, arguments: Sequence[Value]) -> Value:
+    def inline(self, function: Function, arguments: Sequence[Value], used: bool = True) -> Value:
         """Execute a call of a function that the source defines."""
 
     def step(self, node: Node) -> None:
@@ -94,7 +94,7 @@ class Expressions(Machine, ABC):
             case c_ast.Cast():
                 return self._cast(node)
             case c_ast.TernaryOp():
-                return self._ternary(node)
+                return self._ternary(node, used)
             case c_ast.ExprList():
                 return [self.evaluate(each, used and each is node.exprs[-1]) for each in node.exprs][-1]
             case c_ast.CompoundLiteral():
@@ -107,14 +107,18 @@ class Expressions(Machine, ABC):
         """The value that an initializer gives an object."""
         if not isinstance(node, c_ast.InitList):
             return self._evaluate_as(node, type_)
-        fields = type_.fields if isinstance(type_, Record) and not type_.union else ()
-        given = [each.expr if isinstance(each, c_ast.NamedInitializer) else each for each in node.exprs]
-        if fields and given == node.exprs and _one_for_each(fields, given):
-            parts = [self.initial(field.type, each) for field, each in zip(fields, given, strict=True)]
-            return Value(type_, tuple(leaf for part in parts for leaf in part.leaves))
-        for each in given:
-            self.initial(UNKNOWN, each)
-        return values.unknown(type_)
+        if isinstance(type_, Vector) and len(node.exprs) == type_.lanes:
+            parts = [Field("", type_.element, 0)] * type_.lanes
+        else:
+            parts = list(type_.fields) if isinstance(type_, Record) and not type_.union else []
+        given = _by_part(parts, node.exprs)
+        if given is None:
+            for each in node.exprs:
+                self.initial(UNKNOWN, each.expr if isinstance(each, c_ast.NamedInitializer) else each)
+            return values.unknown(type_)
+        made = {at: self.initial(parts[at].type, each) for at, each in given.items()}
+        filled = (made.get(at) or values.zero(part.type) for at, part in enumerate(parts))
+        return Value(type_, tuple(leaf for value in filled for leaf in value.leaves))
 
     def _evaluate_as(self, node: Node, type_: Type) -> Value:
         value = self.evaluate(node, type_ is not VOID)
@@ -138,8 +142,7 @@ class Expressions(Machine, ABC):
             case c_ast.ArrayRef():
                 whole = self._place(node.name)
                 if isinstance(whole.type, Vector):
-                    self.evaluate(node.subscript)
-                    return members.lanes(whole, whole.type, None)
+                    return members.subscript(whole, whole.type, self.evaluate(node.subscript))
                 return self._target(
                     values.binary("+", self.load(whole), self.evaluate(node.subscript)), whole
                 )
@@ -166,9 +169,13 @@ class Expressions(Machine, ABC):
             raise Refused(f"the function '{name}' is used as a value")
         return builtins.named_constant(name)
 
-    def _target(self, pointer: Value, origin: Place) -> Memory:
+    def _target(self, pointer: Value, origin: Place) -> Slot | Memory:
         if not isinstance(pointer.type, Pointer):
             raise Refused("a pointer is not understood")
+        if lent := self.loans.get(pointer.leaves[0]):
+            if lent.type != pointer.type.target:
+                raise Refused("a pointer is converted to another type without a cast")
+            return lent
         target = self.target(pointer)
         if isinstance(origin, Memory) and isinstance(origin.type, Array):  # It may lie in a packed struct.
             return target._replace(align=min(target.align, origin.align))
@@ -206,6 +213,8 @@ class Expressions(Machine, ABC):
         return value
 
     def _logical(self, node: Node, left: Value) -> Value:
+        if isinstance(left.type, Vector):
+            return values.logical(node.op, left, self.evaluate(node.right))
         first = values.truth(left)
         go_on = first if node.op == "&&" else terms.negate(first)
         right = self.branch(go_on, lambda: self.evaluate(node.right), lambda: left)[0]
@@ -222,18 +231,19 @@ class Expressions(Machine, ABC):
 
     def _perhaps(self, action: Callable[[], Value]) -> Value:
         """Do what may or may not be done."""
-        self.escape(self.branch(terms.unknown_condition(), action, lambda: Value(VOID))[0])
-        return Value(UNKNOWN)
+        return self.branch(terms.unknown_condition(), action, lambda: Value(VOID))[0]
 
-    def _ternary(self, node: Node) -> Value:
+    def _ternary(self, node: Node, used: bool) -> Value:
         test = self.evaluate(node.cond)
-        if not values.is_scalar(test):  # A vector selects lane by lane, from both arms.
-            self._perhaps(partial(self.evaluate, node.iftrue))
-            return self._perhaps(partial(self.evaluate, node.iffalse))
         condition = values.truth(test)
-        yes, no = self.branch(
-            condition, lambda: self.evaluate(node.iftrue), lambda: self.evaluate(node.iffalse)
-        )
+        arms = [partial(self.evaluate, arm, used) for arm in (node.iftrue, node.iffalse)]
+        if values.is_scalar(test):
+            yes, no = self.branch(condition, *arms)
+        else:  # A vector selects lane by lane, from both arms. It cannot select a pointer.
+            yes, no = map(self._perhaps, arms)
+            if not isinstance(yes.type, Pointer) and not isinstance(no.type, Pointer):
+                self.escape(Value(UNKNOWN, yes.leaves + no.leaves))
+                return Value(UNKNOWN)
         type_ = values.common_type(yes.type, no.type)
         return values.choose(condition, self.convert(yes, type_), self.convert(no, type_))
 
@@ -258,6 +268,10 @@ class Expressions(Machine, ABC):
         if isinstance(place, Value):
             self.escape(place)
             place = Memory(place.type)
+        elif isinstance(place, Slot) and place.picks == ():
+            place = Memory(place.type)
+        elif isinstance(place, Slot) and place.picks and not place.index:
+            return self.lend(place)
         if isinstance(place, Slot) or place.vector:
             raise Refused("an address is not understood")
         return Value(Pointer(place.type, place.space), (place.base, place.offset))
@@ -294,7 +308,7 @@ class Expressions(Machine, ABC):
         if not defined:
             return builtins.call_builtin(builtins.Call(self, name, arguments, used))
         if len(defined) == 1 and not builtins.is_builtin(name):
-            return self.inline(defined[0], arguments)
+            return self.inline(defined[0], arguments, used)
         return self._call_overloaded(name, defined, arguments)
 
     def _call_overloaded(self, name: str, defined: Sequence[Function], arguments: Sequence[Value]) -> Value:
@@ -312,16 +326,26 @@ class Expressions(Machine, ABC):
         if builtins.is_builtin(name) and has_pointer:
             candidates.append(partial(builtins.call_builtin, builtins.Call(self, name, arguments, True)))
         for candidate in candidates:
-            self._perhaps(candidate)
+            self.escape(self._perhaps(candidate))
         return Value(UNKNOWN)
 
 
-def _one_for_each(fields: Sequence[Field], given: Sequence[Node]) -> bool:
-    """Whether each initializer is surely that of one whole field. C lets inner braces be left out."""
-    return len(fields) == len(given) and all(
-        isinstance(each, c_ast.InitList) or not isinstance(field.type, Array | Record | Vector)
-        for field, each in zip(fields, given, strict=True)
-    )
+def _by_part(parts: Sequence[Field], given: Sequence[Node]) -> dict[int, Node] | None:
+    """The initializer of each part that has one, if each is surely whole. C lets inner braces be left out."""
+    names = {part.name: at for at, part in enumerate(parts)}
+    found: dict[int, Node] = {}
+    at = -1
+    for each in given:
+        at, value = at + 1, each
+        if isinstance(each, c_ast.NamedInitializer):
+            name = variable_of(each.name[0]) if len(each.name) == 1 else None
+            at, value = names.get(name or ".", len(parts)), each.expr
+        if at >= len(parts) or at in found:
+            return None
+        if isinstance(parts[at].type, Array | Record | Vector) and not isinstance(value, c_ast.InitList):
+            return None
+        found[at] = value
+    return found
 
 
 def _literal(node: Node) -> Value:

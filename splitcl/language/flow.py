@@ -18,7 +18,7 @@ Leaves = tuple[Term, ...]
 
 @dataclass(eq=False)
 class Variable:
-    """A private variable whose address is never taken."""
+    """A private variable whose address is at most lent."""
 
     type: Type
 

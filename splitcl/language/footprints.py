@@ -96,6 +96,12 @@ class Footprint:
         unit = self._launch.unit_sizes[dim]
         return overlap.disjoint(self._may("writes", dim), math.lcm(granule, unit) // unit)
 
+    def period(self, dim: int) -> int:
+        """The items in one row, where writes take a flat id apart. Cuts between rows may be ``disjoint``."""
+        axes = (shape.axis for shape in self._may("writes", dim))
+        periods = (each.divisor // math.gcd(each.slope, each.divisor) for each in axes)
+        return self._launch.unit_sizes[dim] * math.lcm(*periods)
+
     def certain(self) -> tuple[int, int] | None:
         """The lowest byte that the launch surely accesses, and one past the highest."""
         dim = len(self._launch.units) - 1
@@ -165,7 +171,7 @@ def analyse(
     launch = Launch(ndrange, grouped, scalars, buffers)
     splitter = Splitter(launch)
     variants = [(each, Evaluator(launch, splitter)) for each in translations]
-    cost = max(_cost(*each) for each in variants)  # First, as it meets the loops in their order.
+    cost = min(_cost(*each) for each in variants)  # First, as it meets the loops in their order.
     refusals = [each.refusal for each in translations]
     footprints = {}
     for number in {number for number in buffers.values() if number is not None}:

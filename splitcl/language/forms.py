@@ -155,6 +155,19 @@ def proportion(factors: Mapping[Atom, int], part: Mapping[Atom, int]) -> int | N
     return ratio
 
 
+def grain(form: Form, depth: int = 4) -> int:
+    """A number that divides every value of the form."""
+    parts = [form.constant]
+    for atom, factor in form.terms:
+        options = (
+            [grain(value, depth - 1) for _, value in atom.options]
+            if depth and isinstance(atom, Choice)
+            else [1]
+        )
+        parts.append(factor * math.gcd(*options))
+    return math.gcd(*parts)
+
+
 def atoms_of(condition: Condition) -> Iterator[Atom]:
     if isinstance(condition, Form):
         yield from condition.atoms

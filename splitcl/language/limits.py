@@ -21,6 +21,7 @@ CALL_DEPTH = 32
 # Past these a footprint widens.
 ANALYSIS_STEPS = 10_000  # Cases examined for one launch, with long ones counted more.
 CONDITION_TERMS = 128  # Terms in one condition, its parts included.
+FOLLOWED_ELEMENTS = 16  # Integers in a private array whose values are followed.
 CASES = 32  # Cases into which one access is split.
 SHAPES = 64  # Separate patterns kept for the reads or the writes of one array.
 

@@ -44,7 +44,7 @@ class Loop:
         self.trips = Term("trips", ULONG, (), self)
         self.again: tuple[Term, ...] = ()
         self.regular: tuple[Term, ...] = ()
-        self._steps: dict[Term, tuple[Term, Term]] = {}
+        self._finals = {self.counter: self.trips}
         self._changes: dict[tuple[Term, frozenset[Loop]], _Change] = {}
 
     def head(self, start: Term) -> Term:
@@ -63,7 +63,6 @@ class Loop:
             if step is None:
                 head.args = (start, changed[head])
             elif head in steady:
-                self._steps[head] = (start, step)
                 head.op, head.args, head.data = "+", (start, _times(step, self.counter)), None
             else:
                 head.op, head.args = "drift", (start, step)
@@ -75,13 +74,19 @@ class Loop:
         )
         self.regular = tuple(term for term in self.again if self._change(term) is not _Change.ANYHOW)
 
-    def final(self, head: Term, value: Term) -> Term:
-        """A variable's ``value`` where the loop is left, free of the counter if possible."""
-        extra = _difference(value, head, {}) if head in self._steps else None
-        if extra is None or self._change(extra) is not _Change.NEVER:
-            return value
-        start, step = self._steps[head]
-        return terms.arithmetic("+", terms.arithmetic("+", start, _times(step, self.trips)), extra)
+    def final(self, value: Term) -> Term:
+        """A ``value`` where the loop is left: with ``trips`` for the counter, which an outer loop can follow."""
+        done, pending = self._finals, [value]
+        while pending:
+            term = pending.pop()
+            if term.serial < self.counter.serial or term.op in ("head", "drift"):
+                done[term] = term
+            elif term not in done:
+                if missing := [each for each in term.args if each not in done]:
+                    pending += term, *missing
+                else:
+                    done[term] = terms.rebuilt(term, tuple(done[each] for each in term.args))
+        return done[value]
 
     def _change(self, term: Term, finished: frozenset[Loop] = frozenset()) -> _Change:
         """``finished`` holds the inner loops whose whole run is meant, so that their counters do not vary."""

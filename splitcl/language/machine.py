@@ -64,11 +64,15 @@ class Access(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """Some leaves of a variable. ``picks`` is None where it is not known which."""
+    """Some leaves of a variable. ``picks`` is None where it is not known which.
+
+    With an ``index``, it is the one among them that has that number.
+    """
 
     type: Type
     variable: Variable
     picks: tuple[int, ...] | None
+    index: Term | None = None  # type: ignore[assignment]
 
 
 class Memory(NamedTuple):
@@ -107,6 +111,7 @@ class Machine:
         self.refusal: str | None = None
         self.touches_double = False
         self.array_names: dict[int | None, str] = {}
+        self.loans: dict[Term, Slot] = {}  # By the base of the pointer to each.
         self._tables: list[tuple[Scalar, Unknown]] = []
 
     def forget(self) -> None:
@@ -127,6 +132,12 @@ class Machine:
         """The base of a constant array: what is read from it lies among its numbers."""
         self._tables.append((element, Unknown(min(numbers), max(numbers), f"is read from '{name}'")))
         return terms.const(ELSEWHERE.data - len(self._tables), BASE)
+
+    def lend(self, slot: Slot) -> Value:
+        """A pointer to a variable, for a helper that does not keep it."""
+        base = terms.const(ELSEWHERE.data, BASE)
+        self.loans[base] = slot
+        return Value(Pointer(slot.type), (base, ZERO))
 
     def target(self, pointer: Value) -> Memory:
         """What a pointer points to."""
@@ -162,7 +173,8 @@ class Machine:
             leaves = self.state.variables.get(place.variable)
             if leaves is None or place.picks is None:
                 return values.unknown(place.type)
-            return Value(place.type, tuple([leaves[pick] for pick in place.picks]))
+            picked = tuple([leaves[pick] for pick in place.picks])
+            return Value(place.type, (terms.entry(picked, place.index),) if place.index else picked)
         if isinstance(place.type, Array):
             return Value(Pointer(place.type.element, place.space), (place.base, place.offset))
         self.access("read", place, place.extent)
@@ -192,7 +204,13 @@ class Machine:
             self.escape(Value(variable.type, old or ()))
             old = values.unknown(variable.type).leaves
         leaves = list(old)
-        for pick, leaf in zip(place.picks or (), value.leaves, strict=False):
+        new = value.leaves
+        if place.index:
+            new = tuple(
+                terms.select(terms.has_value(place.index, at), value.term, old[pick])
+                for at, pick in enumerate(place.picks or ())
+            )
+        for pick, leaf in zip(place.picks or (), new, strict=False):
             leaves[pick] = leaf
         self.state.variables[variable] = tuple(leaves)
         return value

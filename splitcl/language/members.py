@@ -7,14 +7,14 @@ import math
 from splitcl.language import values
 from splitcl.language.limits import Refused
 from splitcl.language.machine import Memory, Place, Slot
-from splitcl.language.types import LANES, UNKNOWN, Array, Field, Record, Type, Vector
+from splitcl.language.types import LANES, LONG, UNKNOWN, Array, Field, Record, Type, Vector
 from splitcl.language.values import Value
 
 
 def member(place: Place, name: str) -> Place:
     """``place.name``."""
     if isinstance(place.type, Vector):
-        return lanes(place, place.type, _swizzle(name, place.type.lanes))
+        return _lanes(place, place.type, _swizzle(name, place.type.lanes))
     if isinstance(place, Value) and not isinstance(place.type, Record):
         return Value(UNKNOWN)
     route = _route(place.type, name)
@@ -25,7 +25,14 @@ def member(place: Place, name: str) -> Place:
     return place
 
 
-def lanes(place: Place, vector: Vector, chosen: tuple[int, ...] | None) -> Place:
+def subscript(place: Place, vector: Vector, index: Value) -> Place:
+    """``place[index]``."""
+    if isinstance(place, Slot) and place.picks:
+        return Slot(vector.element, place.variable, place.picks, values.convert(index, LONG).term)
+    return _lanes(place, vector, None)
+
+
+def _lanes(place: Place, vector: Vector, chosen: tuple[int, ...] | None) -> Place:
     """Some lanes of a vector, or with None one lane that is not known."""
     count = len(chosen) if chosen else 1
     type_: Type = vector.element if count == 1 else Vector(vector.element, count)

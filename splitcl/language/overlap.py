@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from splitcl.language.axes import Axis
 from splitcl.language.regions import Step
 from splitcl.language.shapes import Shape
 
@@ -18,7 +19,22 @@ _TRIALS = 256  # Candidates tried before two shapes are taken to meet.
 
 def disjoint(shapes: Sequence[Shape], granule: int) -> bool:
     """Whether chunks that are cut at multiples of ``granule`` units share no byte."""
-    return all(_apart(below, above, granule) for below in shapes for above in shapes)
+    pairs = [(shape, _by_granules(shape, granule)) for shape in shapes]
+    return all(
+        _apart(below, above, granule) or _apart(coarse_below, coarse_above, 1)
+        for below, coarse_below in pairs
+        for above, coarse_above in pairs
+    )
+
+
+def _by_granules(shape: Shape, granule: int) -> Shape:
+    """The shape with granules for units. A quotient such as ``i / 8`` may then move by whole numbers."""
+    slope, low, high, divisor, floor, ceiling = shape.axis
+    slope, high = slope * granule, high + slope * (granule - 1)
+    if slope % divisor == 0:
+        slope, low, high, divisor = slope // divisor, low // divisor, high // divisor, 1
+    axis = Axis(slope, low, high, divisor, floor, ceiling)
+    return shape._replace(axis=axis, first=shape.first // granule, last=shape.last // granule)
 
 
 def _apart(below: Shape, above: Shape, granule: int) -> bool:

@@ -70,6 +70,8 @@ class _Preprocessor:
             self._groups.append(_Group(taken, taken or not self._active))
         elif name.text in ("elif", "else", "endif"):
             self._branch(name, rest)
+        elif name.text in ("elifdef", "elifndef"):
+            raise Unreadable(f"line {name.line}: only some drivers know #{name.text}")
         elif not self._active or name.text == "warning":
             return
         elif name.text == "line" or name.text.isdigit():

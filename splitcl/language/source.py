@@ -11,6 +11,8 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from splitcl.errors import ArgumentTypeError, ArgumentValueError, SourceError
@@ -34,7 +36,7 @@ class Source:
 
     @staticmethod
     def from_text(text: str, options: str | Sequence[str] = ()) -> Source:
-        """Includes are looked for in the ``-I`` folders and in the current one."""
+        """Includes are looked for in the ``-I`` folders, in the current one, and among pyopencl's."""
         if not isinstance(text, str):
             raise ArgumentTypeError(f"The source is {type(text).__name__}, but it must be a str of OpenCL C.")
         return _assemble(text.removeprefix("\ufeff"), "<source>", None, options)
@@ -62,13 +64,20 @@ def _assemble(text: str, label: str, file: Path | None, options: str | Sequence[
             macros.append(f"#undef {value}\n")
         else:
             remaining.append(value)
-    inliner = _Inliner([*folders, Path()])
+    inliner = _Inliner([*folders, Path(), *_pyopencl_headers()])
     inliner.inline(text, label, file, certain=True)
     if inliner.computed:
         folders = [file.parent, *folders] if file else folders
         remaining += [word for folder in folders for word in ("-I", str(folder.resolve()))]
     whole = "".join(macros + inliner.parts)
     return Source(whole.encode(errors="replace").decode(), tuple(remaining), label)
+
+
+@cache
+def _pyopencl_headers() -> list[Path]:
+    """pyopencl lets every kernel include its headers, for complex and random numbers."""
+    package = find_spec("pyopencl")
+    return [Path(package.origin).with_name("cl")] if package and package.origin else []
 
 
 def _define(name: str, value: object) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from pycparser import c_ast  # type: ignore[import-untyped]
 
@@ -18,27 +19,38 @@ from splitcl.language.flow import State, Variable
 from splitcl.language.limits import Refused
 from splitcl.language.loops import Loop
 from splitcl.language.machine import Memory, Slot
+from splitcl.language.privates import Privates, Uses
 from splitcl.language.syntax import Function, Node, Program, variable_of, walk
 from splitcl.language.terms import Term
-from splitcl.language.types import Array, Pointer, Scalar, Type, is_integer
+from splitcl.language.types import Array, Pointer, Scalar, Type, Vector, is_integer
 from splitcl.language.values import BASE, Value
 
 _LABELS = (c_ast.Case, c_ast.Default)
+
+
+class _Frame(NamedTuple):
+    """A call under way."""
+
+    uses: Uses
+    result: Slot
+    used: bool  # Whether the caller looks at the result.
 
 
 class Statements(Expressions):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._jumps: dict[str, list[State]] = {}
-        self._frames: list[tuple[Function, Slot]] = []  # Each call under way, with the slot of its result.
+        self._frames: list[_Frame] = []
+        self._privates = Privates(program)
 
-    def inline(self, function: Function, arguments: Sequence[Value]) -> Value:
-        if len(self._frames) >= limits.CALL_DEPTH:
+    def inline(self, function: Function, arguments: Sequence[Value], used: bool = True) -> Value:
+        uses = self._privates.uses(function)
+        if uses is None or len(self._frames) >= limits.CALL_DEPTH:
             raise Refused(f"'{function.name}' calls itself, or calls nest more than {limits.CALL_DEPTH} deep")
         outer, line, self._jumps = self._jumps, self.line, {}
         with self._scope(function=True):
             result = _slot(self.scopes.resolve(function.declaration.type.type).type)
-            self._frames.append((function, result))
+            self._frames.append(_Frame(uses, result, used))
             parameters = self.scopes.parameters(function.declaration)
             for (node, declared), argument in zip(parameters, arguments, strict=False):
                 self.store(self._bind(node.name, declared), argument)
@@ -93,7 +105,7 @@ class Statements(Expressions):
                 self._switch(node)
             case c_ast.Return():
                 if node.expr:
-                    self.store(self._frames[-1][1], self.evaluate(node.expr))
+                    self.store(self._frames[-1].result, self.evaluate(node.expr, self._frames[-1].used))
                 self._jump("return")
             case c_ast.Break() | c_ast.Continue():
                 self._jump(type(node).__name__.lower())
@@ -111,7 +123,9 @@ class Statements(Expressions):
             return
         lasting = not self._frames or "static" in node.storage or "extern" in node.storage
         fixed = declared.const or declared.space == "constant" or declared.type.name == "sampler_t"
-        if fixed and node.init and isinstance(declared.type, Array):
+        if not lasting and (lanes := self._as_vector(node, declared)):
+            self._declare_lanes(node, lanes)
+        elif fixed and node.init and isinstance(declared.type, Array):
             self.scopes.names[node.name] = self._table(node, declared.type)
         elif lasting and not fixed:
             self.scopes.names[node.name] = Mutable(declared.type)
@@ -124,6 +138,26 @@ class Statements(Expressions):
                 self.store(place, self.initial(declared.type, node.init))
             elif isinstance(place, Slot):
                 self.store(place, values.unknown(place.type, f"depends on '{node.name}', which may be unset"))
+
+    def _as_vector(self, node: Node, declared: Declared) -> Vector | None:
+        """The vector that stands for a short array of integers, if it is only ever indexed."""
+        array, uses = declared.type, self._frames[-1].uses
+        given = node.init.exprs if isinstance(node.init, c_ast.InitList) else []
+        if not isinstance(array, Array) or declared.space == "local" or node.name in uses.decayed:
+            return None
+        if not isinstance(array.element, Scalar) or not is_integer(array.element):
+            return None
+        plain = not node.init or (given and given == list(_entries(node.init)))
+        length = array.length or len(given)
+        short = max(len(given), 1) <= length <= limits.FOLLOWED_ELEMENTS
+        return Vector(array.element, length) if plain and short else None
+
+    def _declare_lanes(self, node: Node, vector: Vector) -> None:
+        place = self.scopes.names[node.name] = _slot(vector)
+        self.store(place, values.unknown(vector, f"depends on '{node.name}', which may be unset"))
+        if node.init:
+            given = [self.initial(vector.element, each).term for each in node.init.exprs]
+            self.store(place, Value(vector, (*given, *values.zero(vector).leaves[len(given) :])))
 
     def _table(self, node: Node, array: Array) -> Memory:
         """A constant array. If it holds integers, its reads are bounded by them."""
@@ -143,7 +177,7 @@ class Statements(Expressions):
 
     def _bind(self, name: str, declared: Declared) -> Slot | Memory:
         shared = declared.space == "local"  # Other work-items change it.
-        in_memory = shared or isinstance(declared.type, Array) or name in self._frames[-1][0].addressed
+        in_memory = shared or isinstance(declared.type, Array) or name in self._frames[-1].uses.addressed
         place = Memory(declared.type, space=declared.space) if in_memory else _slot(declared.type)
         self.scopes.names[name] = place
         return place
@@ -199,7 +233,7 @@ class Statements(Expressions):
         for number, (target, states) in enumerate(exits.items(), 1):
             variables = flow.join(states).variables
             for variable in heads.keys() & variables.keys():
-                variables[variable] = tuple(map(loop.final, heads[variable], variables[variable]))
+                variables[variable] = tuple(map(loop.final, variables[variable]))
             taken = terms.TRUE if number == len(exits) else terms.unknown_condition()
             state = State(entry, variables).where(taken)
             entry = (*entry, terms.negate(taken))
@@ -220,7 +254,11 @@ class Statements(Expressions):
                 target, replaced = node.lvalue, node.op == "=" and not _is_step(node)
             elif isinstance(node, c_ast.UnaryOp) and node.op[-2:] in ("++", "--"):
                 target, replaced = node.expr, False
+            elif isinstance(node, c_ast.UnaryOp) and node.op == "&":
+                target, replaced = node.expr, True
             else:
+                if self.loans and isinstance(node, c_ast.ID) and (lent := self._lent_through(node.name)):
+                    found[lent.variable] = True
                 continue
             name = variable_of(target)
             place = self.scopes.lookup(name or variable_of(target, subscripts=True) or "")
@@ -229,6 +267,12 @@ class Statements(Expressions):
         return {
             variable: replaced for variable, replaced in found.items() if variable in self.state.variables
         }
+
+    def _lent_through(self, name: str) -> Slot | None:
+        place = self.scopes.lookup(name)
+        if isinstance(place, Slot) and isinstance(place.type, Pointer):
+            return self.loans.get(self.load(place).leaves[0])
+        return None
 
     def _switch(self, node: Node) -> None:
         subject = values.unary("+", self.evaluate(node.cond))

@@ -69,12 +69,6 @@ class Function:
         """The name in each call of its body."""
         return [n.name for n in self.nodes if isinstance(n, c_ast.FuncCall) and isinstance(n.name, c_ast.ID)]
 
-    @cached_property
-    def addressed(self) -> set[str]:
-        """The names of the variables whose address its body takes."""
-        taken = (node.expr for node in self.nodes if isinstance(node, c_ast.UnaryOp) and node.op == "&")
-        return {name for node in taken if (name := variable_of(node))}
-
 
 class Program:
     """The tokens of a source, its tree and its functions."""

@@ -122,6 +122,23 @@ def select(condition: Term, yes: Term, no: Term) -> Term:
     return no if condition is FALSE else Term("select", yes.type, (condition, yes, no))
 
 
+def entry(entries: Sequence[Term], index: Term) -> Term:
+    """``entries[index]``. Of a table of numbers only the bounds are kept, which needs no cases."""
+    numbers = [each.data for each in entries if each.op == "const"]
+    if index.op != "const" and len(numbers) == len(entries):
+        return Term(
+            "unknown", entries[0].type, (), Unknown(min(numbers), max(numbers), "is read from a table")
+        )
+    result = entries[-1]
+    for at, each in enumerate(entries[:-1]):
+        result = select(has_value(index, at), each, result)
+    return result
+
+
+def has_value(term: Term, number: int) -> Term:
+    return equal(term, const(number, term.type))
+
+
 def as_condition(term: Term) -> Term | None:
     """The condition, if the term is 1 where one holds and 0 elsewhere."""
     if term.op == "select" and term.args[1].number == 1 and term.args[2].number == 0:
@@ -135,7 +152,7 @@ def nonzero(term: Term) -> Term:
         if FALSE in (yes, no):
             return all_of([condition, yes] if no is FALSE else [negate(condition), no])
         return any_of([condition, no] if yes is TRUE else [negate(condition), yes])
-    return negate(equal(term, const(0, term.type)))
+    return negate(has_value(term, 0))
 
 
 def less(left: Term, right: Term) -> Term:
@@ -156,6 +173,13 @@ def negate(condition: Term) -> Term:
         condition.opposite = Term("not", BOOL, (condition,))
         condition.opposite.opposite = condition
     return condition.opposite
+
+
+def rebuilt(term: Term, args: tuple[Term, ...]) -> Term:
+    """The same operation on other operands."""
+    if args == term.args:
+        return term
+    return negate(args[0]) if term.op == "not" else Term(term.op, term.type, args)
 
 
 def all_of(conditions: Iterable[Term]) -> Term:

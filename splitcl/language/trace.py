@@ -153,7 +153,7 @@ def _by_parameter(machine: Statements, arrays: Iterable[int]) -> dict[int, list[
                 offset = terms.unknown(LONG, "goes through a pointer that is not followed")
                 own.append(access._replace(offset=offset, extent=access.extent._replace(sure=())))
             if index in origins:
-                here = [terms.equal(access.base, terms.const(index, BASE))] if len(origins) > 1 else []
+                here = [terms.has_value(access.base, index)] if len(origins) > 1 else []
                 own.append(access._replace(path=(*access.path, *here)))
     return accesses
 

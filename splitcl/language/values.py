@@ -7,19 +7,33 @@ Floats, arrays and unions have none: nothing is known about them.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from splitcl.language import terms
 from splitcl.language.limits import Refused
 from splitcl.language.terms import Term
-from splitcl.language.types import BOOL, INT, LONG, UNKNOWN, Pointer, Record, Scalar, Type, Vector, is_integer
+from splitcl.language.types import (
+    BOOL,
+    CHAR,
+    INT,
+    LONG,
+    SHORT,
+    UNKNOWN,
+    Pointer,
+    Record,
+    Scalar,
+    Type,
+    Vector,
+    is_integer,
+)
 
 # A pointer's first leaf has this type. Its number is a parameter's position, or one of those below.
 BASE = Scalar("base", "i", 4)
 NULL, ELSEWHERE = terms.const(-1, BASE), terms.const(-2, BASE)
 ZERO = terms.const(0, LONG)
 
+_SIGNED = {scalar.size: scalar for scalar in (CHAR, SHORT, INT, LONG)}
 _COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
 _NOT_FOLLOWED = "is computed in a way that is not followed"
 
@@ -62,6 +76,11 @@ def boolean(condition: Term, type_: Scalar = INT) -> Value:
 
 def unknown(type_: Type, reason: str = _NOT_FOLLOWED) -> Value:
     return Value(type_, tuple(terms.unknown(leaf, reason) for leaf, _ in layout(type_)))
+
+
+def zero(type_: Type) -> Value:
+    """What an object holds that its initializer leaves out."""
+    return Value(type_, tuple(NULL if leaf is BASE else terms.const(0, leaf) for leaf, _ in layout(type_)))
 
 
 def is_scalar(value: Value) -> bool:
@@ -146,7 +165,8 @@ def binary(op: str, left: Value, right: Value) -> Value:
     type_ = common_type(left.type, right.type)
     if op in _COMPARISONS:
         if not isinstance(type_, Scalar):
-            return Value(UNKNOWN)
+            pairs = zip(convert(left, type_).leaves, convert(right, type_).leaves, strict=True)
+            return _mask(type_, (_compare(op, *pair) for pair in pairs))
         if type_.kind == "f":
             return boolean(terms.unknown_condition())
         return boolean(_compare(op, convert(left, type_).term, convert(right, type_).term))
@@ -157,6 +177,32 @@ def binary(op: str, left: Value, right: Value) -> Value:
         if len(both) == 2:
             return boolean(terms.all_of(both) if op == "&" else terms.any_of(both))
     return lanewise(op, type_, left, right)
+
+
+def logical(op: str, left: Value, right: Value) -> Value:
+    """``&&`` or ``||`` on vectors."""
+    if left.type != right.type:
+        return Value(UNKNOWN)
+    join = terms.all_of if op == "&&" else terms.any_of
+    pairs = zip(left.leaves, right.leaves, strict=True)
+    return _mask(left.type, (join(map(terms.nonzero, pair)) for pair in pairs))
+
+
+def _mask(operands: Type, conditions: Iterable[Term]) -> Value:
+    """What a test of integer vectors gives: -1 in each lane where its condition holds."""
+    if not isinstance(operands, Vector) or not is_integer(operands.element):
+        return Value(UNKNOWN)
+    lane = _SIGNED[operands.element.size]
+    yes, no = terms.const(-1, lane), terms.const(0, lane)
+    return Value(Vector(lane, operands.lanes), tuple(terms.select(each, yes, no) for each in conditions))
+
+
+def top_bit(term: Term) -> Term:
+    """The condition that the most significant bit is set."""
+    if term.op == "select" and (term.args[1].number, term.args[2].number) == (-1, 0):
+        return term.args[0]
+    signed = _SIGNED[term.type.size]
+    return terms.less(terms.convert(term, signed), terms.const(0, signed))
 
 
 def _compare(op: str, left: Term, right: Term) -> Term:

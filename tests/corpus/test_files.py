@@ -91,6 +91,14 @@ def test_a_header_finds_its_own_neighbours_and_none_is_needed_after_loading(tmp_
     assert_triples_and_splits(kernel)
 
 
+def test_the_headers_of_pyopencl_are_found_as_they_are_there():
+    source = """#include <pyopencl-complex.h>
+        __kernel void scale(__global const int *x, __global int *y) {
+            y[get_global_id(0)] = cfloat_mulr(cfloat_new(x[get_global_id(0)], 1), 3).real;
+        }"""
+    assert_triples_and_splits(splitcl.Kernel(source))
+
+
 def test_a_missing_file_or_header_is_named(tmp_path):
     with pytest.raises(SourceError, match=r"absent\.cl"):
         splitcl.Kernel.from_file(tmp_path / "absent.cl")

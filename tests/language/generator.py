@@ -91,6 +91,8 @@ class Generator:
 
     def kernel(self) -> str:
         ids = [self._declare(self._id(dimension)) for dimension in range(self.dimensions)]
+        ids.append(f"int lent = {self._leaf().text};")
+        self._variables.insert(0, Expression("lent", "int"))
         statements = [self._statement(3) for _ in range(self.random.randint(0, 3))]
         body = "\n".join([*ids, *statements, self.random.choice((self._access, self._guarded_block))()])
         head = f"__kernel void {self.name}(ARRAYS, int n, int m, uint u)"
@@ -175,11 +177,27 @@ class Generator:
             lambda: Expression(f"mad24((int)(short){x.text}, n, m)", "int"),
             lambda: Expression(f"((int2)((int){x.text}, (int){y.text})).{pick(('x', 'yx.s0', 'hi'))}", "int"),
             lambda: Expression(self._condition(depth), "int"),
+            lambda: self._lanes(x, y),
             lambda: _combine(x, "*", y),
             lambda: self._call(x),
             lambda: _combine(_combine(x, "*", y), pick("+-"), Expression(f"({x.text} % {divisor})", x.type)),
         )
         return pick(options)()
+
+    def _lanes(self, x: Expression, y: Expression) -> Expression:
+        pick, type_ = self.random.choice, self.random.choice(("int", "uint", "char"))
+        pair, other = (
+            f"({type_}2)(({type_}){x.text}, ({type_}){y.text})",
+            f"({type_}2)(({type_})n, ({type_})m)",
+        )
+        mask = pick((f"({pair} {pick(('<', '>=', '!='))} {other})", f"({pair} && {other})"))
+        options = (
+            f"any({mask})",
+            f"all({mask})",
+            f"{mask}.x",
+            f"select({pair}, {other}, {pick((mask, pair))}).x",
+        )
+        return Expression(f"((int){pick(options)})", "int")
 
     def _digits(self, whole: Expression, base: str) -> Expression:
         upper, lower = (
@@ -231,7 +249,7 @@ class Generator:
 
     def _statement(self, depth: int) -> str:
         simple = (self._access, self._access, self._definition, self._update, self._exit)
-        simple += (self._pointer_loop, self._guarded_block)
+        simple += (self._pointer_loop, self._guarded_block, self._loan, self._array)
         nested = (
             self._branch,
             self._branch,
@@ -259,6 +277,21 @@ class Generator:
         step = self._leaf() if self._wild() else self._uniform()
         op = self.random.choice("++-*" if self._wild() else "++-")
         return f"UPDATE({_common(target, step)}, {target.text}, {op}, {step.text});"
+
+    def _loan(self) -> str:
+        """A helper changes a variable through its address."""
+        outer, self._variables = self._variables, [Expression("(*p)", "int"), Expression("x", "int")]
+        body = f"if ({self._condition(0)}) {{ {self._update()} }} {self._update()}"
+        name, self._variables = self._fresh(f"{self.name}_f"), outer
+        self._helpers.append(f"void {name}(ARRAYS, int n, int m, uint u, int *p, int x) {{ {body} }}\n")
+        return f"{name}(PASS, n, m, u, &lent, {self._leaf().text});"
+
+    def _array(self) -> str:
+        """An array of two elements, each of which then stands among the variables."""
+        name, given = self._fresh("t"), [self._expression(1).text, self._uniform().text]
+        self._variables.append(Expression(f"{name}[{self._leaf().text} & 1]", "int"))
+        self._variables.append(Expression(f"{name}[{self.random.choice('01')}]", "int"))
+        return f"int {name}[2] = {{{', '.join(given[self.random.randint(0, 1) :])}}};"
 
     def _exit(self) -> str:
         jumps = ("return", "goto end") + ("break", "break", "continue") * bool(self._loops)

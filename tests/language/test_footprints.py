@@ -76,6 +76,15 @@ def span(start, stop):
             "for (int k = l; k < 4096; k += 64) if (g * 4096 + k < 60001) b[g * 4096 + k] = 0;",
             span(32768, 60001),
         ),
+        ("int2 at = (int2)(i, y); if (any(at >= (int2)(n, 1))) return; b[at.x] = 0;", span(512, 1000)),
+        ("uint2 at = (uint2)(i, y); if (all(at < (uint2)(n, 1) && at != 7u)) b[at.x] = 0;", span(512, 1000)),
+        (
+            "bool in; for (int k = 0; k < m; k++) { in = i < n - k; if (k == m - 1) break; } if (in) b[i] = 0;",
+            span(512, 998),
+        ),
+        ("enum { TOP = 0x80000000 }; if (i - 600 < TOP) b[i] = 0;", span(600, 1024)),
+        ("b[mul24((ushort)i, (ushort)100)] = 0;", box(51200, 1, (100, 512))),
+        ("if (mad24(get_global_id(0), 1, -600) < 0) b[i] = 0;", span(512, 600)),
         ("local float t[64]; async_work_group_copy(b + 64 * g, t, 64, 0);", span(512, 1024)),
     ],
 )
@@ -130,6 +139,13 @@ def test_a_write_that_depends_on_data_is_not_sure(body):
         (
             "int j = 0; for (; j + 4 <= 10; j += 4); for (; j < 10; j++) b[i] += a[10 * i + j];",
             box(1008, 2, (10, 100)),
+        ),
+        ("for (int k = 0; k < m; k++) b[i] += a[min(i + k, n - 1) / 4];", span(25, 51)),
+        ("int2 j = (int2)(i - 1, i); j = select(j, (int2)0, j < 0); b[i] = a[j.x] + a[j.y];", span(99, 200)),
+        ("b[i] = (popcount(i) & 1 ? a : a + 1)[i];", span(100, 201)),
+        (
+            "for (int k = m - 1; k >= 0; k--) b[i] += a[mad24((uint)k, 1000u, (uint)i)];",
+            box(100, 100, (1000, 3)),
         ),
         ("b[i] = a[(uchar)c[i]];", span(0, 256)),
         ("b[i] = *(n > 5 ? a + i : b);", span(100, 200)),
@@ -199,6 +215,13 @@ def test_a_pivot_row_is_read_apart_from_the_rows_that_change():
         ("b[i % 100] = 0;", 100, False),
         ("b[i / 8] = 0;", 4, False),
         ("b[i / 8] = 0;", 16, True),
+        ("int j = i ^ 4; if (j > i) b[i] = b[j] = 0;", 4, False),
+        ("int j = i ^ 4; if (j > i) b[i] = b[j] = 0;", 8, True),
+        ("for (int k = 0, j = 8 * i; k < 8; k++) if (a[k] > 0) b[j++] = 0;", 1, True),
+        ("for (int k = 0, j = 8 * i; k < 8; k++) if (a[k] > 0) b[++j] = b[8 * i] = 0;", 1, False),
+        ("for (int k = 0, j = i; k < 4; k++) if (a[k] > 0) { b[j] = 0; j += 1024; }", 1, True),
+        ("int best = 0; for (int k = 0; k < 8; k++) if (a[k] > 0) best = k; b[8 * i + best] = 0;", 1, True),
+        ("for (int d = 1; d < 8; d *= 2) b[8 * i + d / 2] = 0;", 1, True),
         ("b[i + 1] = 0; if (i == 0) b[0] = 0;", 1, True),
         ("b[i] = b[i + 1024] = b[4095 - i] = 0;", 1, True),
         ("int j = 2 * i - (i & 7); b[j] = b[j + 8] = 0;", 8, True),
@@ -209,15 +232,17 @@ def test_disjointness_is_proved_only_where_it_holds(body, granule, disjoint):
     assert footprints(body)[B].disjoint(0, granule) is disjoint
 
 
+@pytest.mark.parametrize("index", ["i % 48 * 100 + i / 48", "(i / 48 + 1) * 50 + i % 48 + 1"])
+def test_a_flat_id_taken_apart_is_disjoint_between_its_rows(index):
+    written = footprints(f"b[{index}] = 0;", size=(4800,))[B]
+    assert written.period(0) == 48
+    assert (written.disjoint(0, 16), written.disjoint(0, 48)) == (False, True)
+
+
 def test_an_unknown_index_widens_to_everything_and_says_why():
     source = footprints("for (int j = c[i]; j < c[i + 1]; j++)\nb[i] += a[j];")[A]
     assert source.reads(0, 0, 1) == EVERYTHING
     assert source.note == "line 3: the index is read from 'c'"
-
-
-def test_a_variable_changed_through_its_address_is_not_trusted():
-    found = footprints("bump(&i); b[i] = 0;", before="void bump(int *p) { *p += 5; }")
-    assert found[B].may_write(0, 0, 1) == EVERYTHING
 
 
 def test_a_users_function_that_shadows_a_builtin_is_the_one_followed():
@@ -277,6 +302,12 @@ def test_atomics_of_one_kind_are_an_accumulator():
     assert found.footprints[C].atomic == Atomic("add", np.dtype("i4"))
     assert found.footprints[C].may_write(0, 0, 1) == span(0, 257)
     assert found.footprints[C].surely_writes(0, 0, 1) == EMPTY
+
+
+def test_an_atomic_whose_result_is_only_handed_on_and_dropped_is_an_accumulator():
+    bump = "int bump(global int *p) { return atomic_inc(p); }"
+    assert analysis("bump(c); i & 1 ? bump(c + 1) : atomic_dec(c);", before=bump).refusal is None
+    assert "result used" in analysis("b[i] = bump(c);", before=bump).refusal
 
 
 @pytest.mark.parametrize(
