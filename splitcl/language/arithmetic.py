@@ -27,6 +27,7 @@ VAST = 1 << 31  # An integer with this many possible values is as good as unknow
 class Arithmetic:
     def __init__(self) -> None:
         self._atoms: dict[Hashable, Atom] = {}
+        self._extremes: dict[tuple[str, Form, Form], Form] = {}
 
     def _atom(self, key: Hashable, make: Callable[[], Atom]) -> Form:
         if key not in self._atoms:
@@ -93,7 +94,12 @@ class Arithmetic:
         return self._atom((kind, kept), lambda: Choice(kept, (min(lows), max(highs)), kind))
 
     def extreme(self, kind: str, left: Form, right: Form) -> Form:
-        """``min`` or ``max``."""
+        """``min`` or ``max``. An unrolled stencil asks for the same ones over and over."""
+        if (kind, left, right) not in self._extremes:
+            self._extremes[kind, left, right] = self._extreme(kind, left, right)
+        return self._extremes[kind, left, right]
+
+    def _extreme(self, kind: str, left: Form, right: Form) -> Form:
         lead = left.minus(right) if kind == "max" else right.minus(left)
         if lead.bounds[1] <= 0:
             return right

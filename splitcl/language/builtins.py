@@ -304,7 +304,8 @@ def _atomic(call: Call, match: re.Match[str]) -> Value:
 @_rule(
     r"abs_diff|(add|sub|mad)_sat|r?hadd|clz|ctz|popcount|(mad|mul)_hi|rotate|upsample|bitselect|shuffle2?|ilogb"
     r"|nan|(read|write)_image\w+|get_image_\w+|get_\w*sub_group\w*|(intel_)?(work|sub)_group_\w+"
-    r"|amd_(bitalign|bytealign|bfe|bfm|m?q?sad\w*|(un)?pack\d?|lerp|(min|max|median)3)|__builtin_expect"
+    r"|amd_(bitalign|bytealign|bfe|bfm|m?q?sad\w*|(un)?pack\d?|lerp|(min|max|median)3)"
+    r"|__builtin_(expect|popcount|clz|ctz)"
 )
 def _unfollowed(call: Call, match: re.Match[str]) -> Value:
     return call.unknown()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from splitcl.language import terms, values
 from splitcl.language.limits import Unreadable
@@ -16,7 +17,8 @@ _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* /
 _PRECEDENCE = {operator: level for level, row in enumerate(_LEVELS) for operator in row.split()}
 
 
-def integer_literal(text: str, candidates: Sequence[Scalar] = (INT, UINT, LONG, ULONG)) -> Value | None:
+@lru_cache(maxsize=1024)
+def integer_literal(text: str, candidates: tuple[Scalar, ...] = (INT, UINT, LONG, ULONG)) -> Value | None:
     """The value of an integer or character literal, in the first candidate type that C allows it."""
     if text[0] == "'" and text.isascii():
         character = codecs.decode(text[1:-1], "unicode_escape")

@@ -10,10 +10,21 @@ from typing import NamedTuple
 
 from pycparser import c_ast  # type: ignore[import-untyped]
 
-from splitcl.language import values
+from splitcl.language import limits, values
 from splitcl.language.limits import Unreadable
 from splitcl.language.syntax import Attribute, Node, Program, declarator, space_of
-from splitcl.language.types import INT, UINT, Array, Opaque, Pointer, Record, Type, builtin_type, is_integer
+from splitcl.language.types import (
+    INT,
+    LONG_LONG,
+    UINT,
+    Array,
+    Opaque,
+    Pointer,
+    Record,
+    Type,
+    builtin_type,
+    is_integer,
+)
 from splitcl.language.values import Value
 
 _SIZEOF = re.compile(r"sizeof \( ([\w ]+) \)")
@@ -69,11 +80,11 @@ class Scopes:
                 space, const = space_of(node.quals) or base.space, base.const or "const" in node.quals
                 return Declared(base.type, space, const, base.align)
             case c_ast.PtrDecl():
-                target = self.resolve(node.type)
+                target = self._laid_out(node.type)
                 pointer = Pointer(target.type, target.space, target.const, target.align)
                 return Declared(pointer, space_of(node.quals), "const" in node.quals)
             case c_ast.ArrayDecl():
-                element = self.resolve(node.type)
+                element = self._laid_out(node.type)
                 return element._replace(
                     type=Array(element.type, self._number(node.dim) if node.dim else None)
                 )
@@ -86,6 +97,13 @@ class Scopes:
             case c_ast.FuncDecl():
                 return Declared(Opaque("function"))
         raise Unreadable(f"line {self._program.line(node)}: a type is not understood")
+
+    def _laid_out(self, node: Node) -> Declared:
+        """The type of something whose size matters."""
+        declared = self.resolve(node)
+        if declared.type is LONG_LONG:
+            raise Unreadable("the size of 'long long' depends on the device")
+        return declared
 
     def parameters(self, function: Node) -> list[tuple[Node, Declared]]:
         """The parameters of a function's declaration, with arrays as the pointers that they are."""
@@ -139,11 +157,15 @@ class Scopes:
             packed = any(attribute.name == "packed" for attribute in attributes)
             members = [self._member(member, packed) for member in node.decls]
             record.lay_out([member for member in members if member], self._alignment(attributes) or 1)
+            if record.parts > limits.FIELDS:
+                raise Unreadable(
+                    f"line {self._program.line(node)}: a struct has over {limits.FIELDS:,} fields"
+                )
             self._defined[node] = record
         return record
 
     def _member(self, node: Node, packed: bool) -> tuple[str, Type, int] | None:
-        declared = self.resolve(node)
+        declared = self._laid_out(node)
         if node.bitsize or node.align:
             raise Unreadable(f"line {self._program.line(node)}: the layout of a field is not understood")
         if node.name is None and (node.type.name or not isinstance(declared.type, Record)):

@@ -20,6 +20,7 @@ from splitcl.language.types import (
     CHAR,
     FLOAT,
     INT,
+    LONG_LONG,
     UINT,
     ULONG,
     UNKNOWN,
@@ -111,7 +112,7 @@ class Expressions(Machine, ABC):
             parts = [Field("", type_.element, 0)] * type_.lanes
         else:
             parts = list(type_.fields) if isinstance(type_, Record) and not type_.union else []
-        given = _by_part(parts, node.exprs)
+        given = _by_part(parts, node.exprs) if parts else None
         if given is None:
             for each in node.exprs:
                 self.initial(UNKNOWN, each.expr if isinstance(each, c_ast.NamedInitializer) else each)
@@ -351,4 +352,6 @@ def _by_part(parts: Sequence[Field], given: Sequence[Node]) -> dict[int, Node] |
 def _literal(node: Node) -> Value:
     if node.type == "string":
         return Value(Pointer(CHAR), (values.ELSEWHERE, values.ZERO))
+    if "ll" in node.value.lower():
+        return Value(LONG_LONG)
     return Value(FLOAT) if node.value == "0.0" else integer_literal(node.value) or Value(UNKNOWN)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from splitcl.language.forms import (
     ALWAYS,
@@ -62,6 +63,7 @@ class Facts:
         least, most = bounds_within(factors.items(), self.ranges)
         return low + least, high + most
 
+    @cached_property
     def binding_sums(self) -> list[tuple[Terms, Bounds]]:
         """The sums that say more than the ranges do."""
         free = ((terms, own, bounds_within(terms, self.ranges)) for terms, own in self.sums.items())

@@ -39,7 +39,7 @@ class Layout:
         self._floor, self._ceiling = EVERYTHING.start, EVERYTHING.stop // 2
         self._address, fixed = self._varying(case.form.terms)
         self._start = case.form.constant + fixed
-        self._sums = [self._sum(terms, *bounds) for terms, bounds in case.facts.binding_sums()]
+        self._sums = [self._sum(terms, *bounds) for terms, bounds in case.facts.binding_sums]
         self._sums.sort(key=lambda each: (self._address.keys().isdisjoint(each.factors), len(each.factors)))
         self._outermost: list[_Sum] = []
         while self._sums:

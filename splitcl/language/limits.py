@@ -13,6 +13,7 @@ MACRO_TOKENS = 500_000  # Tokens that macro expansion reads or makes.
 TOKENS = 200_000  # Before and after preprocessing.
 NESTING = 64  # Brackets within brackets, or macro calls within macro arguments.
 EXPRESSION_TOKENS = 10_000  # From one semicolon or brace to the next, initializer lists aside.
+FIELDS = 2_000  # In one struct, with those of the structs within it.
 
 # Past these the kernel is refused, and runs unsplit.
 TRACE_STEPS = 200_000  # Expressions and statements, with every call inlined.

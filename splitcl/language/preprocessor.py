@@ -13,7 +13,7 @@ from itertools import pairwise
 from splitcl.language.constants import evaluate
 from splitcl.language.limits import Unreadable
 from splitcl.language.macros import Macros
-from splitcl.language.tokens import Token, check_length, scan, spell, unquote
+from splitcl.language.tokens import Token, Word, check_length, scan, spell, unquote
 
 Ask = Callable[[Sequence[str]], Mapping[str, int | None]]
 
@@ -36,7 +36,7 @@ class _Group:
 
 
 class _Preprocessor:
-    def __init__(self, lines: list[list[Token]], ask: Ask) -> None:
+    def __init__(self, lines: list[list[Word]], ask: Ask) -> None:
         self._lines = lines
         self._ask = ask
         self._macros = Macros()
@@ -48,7 +48,7 @@ class _Preprocessor:
 
     def run(self) -> list[Token]:
         for line in self._lines:
-            tokens = [Token(token.text, token.line + self._shift, self._file, token.spaced) for token in line]
+            tokens = self._placed(line)
             if tokens[0].text != "#":
                 self._waiting += tokens if self._active else ()
             elif len(tokens) > 1:
@@ -59,6 +59,9 @@ class _Preprocessor:
         # An #undef matters to the driver only if the name is still in use, and the driver defines it too.
         used = {token.text for token in self._output}
         return [token for token in self._output if token.text[:7] != "#undef " or token.text[7:] in used]
+
+    def _placed(self, words: list[Word]) -> list[Token]:
+        return [Token(text, line + self._shift, self._file, spaced) for text, line, spaced in words]
 
     @property
     def _active(self) -> bool:
@@ -124,7 +127,7 @@ class _Preprocessor:
         while pending:
             token = pending.pop()
             if token.text == "_Pragma" and len(pending) >= 3 and pending[-2].text[0] == '"':
-                self._pragma(token, next(scan(unquote(pending[-2].text)), []))
+                self._pragma(token, self._placed(next(scan(unquote(pending[-2].text)), [])))
                 del pending[-3:]
             elif token.text[0] == "#":
                 raise Unreadable(f"line {token.line}: a stray '#'")
@@ -168,11 +171,11 @@ def _literal(value: int) -> list[str]:
     return ["(", "-", str(-value - 1), "-", "1", ")"] if value < 0 else [str(value)]
 
 
-def _directives(lines: list[list[Token]]) -> list[list[str]]:
-    return [[token.text for token in line[1:]] for line in lines if line[0].text == "#" and len(line) > 2]
+def _directives(lines: list[list[Word]]) -> list[list[str]]:
+    return [[text for text, _, _ in line[1:]] for line in lines if line[0][0] == "#" and len(line) > 2]
 
 
-def _include_guards(lines: list[list[Token]]) -> set[str]:
+def _include_guards(lines: list[list[Word]]) -> set[str]:
     """Names that ``#ifndef`` tests only to define them as nothing, and that no driver defines."""
     return {
         test[1]
@@ -186,7 +189,7 @@ def _is_guard_name(name: str) -> bool:
     return is_header or name.startswith("SPLITCL_ONCE_")
 
 
-def _tested_names(lines: list[list[Token]]) -> set[str]:
+def _tested_names(lines: list[list[Word]]) -> set[str]:
     """Every name that a condition mentions, directly or through a macro."""
     bodies: dict[str, list[str]] = {}
     pending: list[str] = []

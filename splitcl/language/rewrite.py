@@ -71,7 +71,8 @@ class _Rewriter:
                 self._pass_on(function, hidden)
             elif function.body:
                 self._drop(function)
-        tokens = (token._replace(text=word) for token, word in zip(program.tokens, self._words, strict=True))
+        pairs = zip(program.tokens, self._words, strict=True)
+        tokens = (token if word is token.text else token._replace(text=word) for token, word in pairs)
         return "".join(self._helpers.values()) + render(tokens), tuple(hidden[kernel.name])
 
     def _answer_all(self) -> dict[str, list[Hidden]]:

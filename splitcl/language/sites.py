@@ -93,7 +93,7 @@ def _is_enumerated(case: Case, free: set[Atom], digits: dict[Atom, Atom]) -> boo
     atoms = [
         *case.form.atoms,
         *facts.ranges,
-        *(atom for terms, _ in facts.binding_sums() for atom, _ in terms),
+        *(atom for terms, _ in facts.binding_sums for atom, _ in terms),
     ]
     return not facts.open and all(digits.get(atom, atom) in free for atom in atoms)
 

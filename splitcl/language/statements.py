@@ -118,7 +118,7 @@ class Statements(Expressions):
 
     def declare(self, node: Node) -> None:
         """Take in the declaration of a variable, in a function or at program scope."""
-        declared = self.scopes.resolve(node)
+        declared = _completed(self.scopes.resolve(node), node.init)
         if node.name is None or isinstance(node.type, c_ast.FuncDecl):
             return
         lasting = not self._frames or "static" in node.storage or "extern" in node.storage
@@ -141,16 +141,13 @@ class Statements(Expressions):
 
     def _as_vector(self, node: Node, declared: Declared) -> Vector | None:
         """The vector that stands for a short array of integers, if it is only ever indexed."""
-        array, uses = declared.type, self._frames[-1].uses
-        given = node.init.exprs if isinstance(node.init, c_ast.InitList) else []
-        if not isinstance(array, Array) or declared.space == "local" or node.name in uses.decayed:
+        array = declared.type
+        if not isinstance(array, Array) or not isinstance(array.element, Scalar) or not array.length:
             return None
-        if not isinstance(array.element, Scalar) or not is_integer(array.element):
-            return None
-        plain = not node.init or (given and given == list(_entries(node.init)))
-        length = array.length or len(given)
-        short = max(len(given), 1) <= length <= limits.FOLLOWED_ELEMENTS
-        return Vector(array.element, length) if plain and short else None
+        private = declared.space != "local" and node.name not in self._frames[-1].uses.decayed
+        plain = not node.init or 0 < _plain_length(node.init) <= array.length
+        short = is_integer(array.element) and array.length <= limits.FOLLOWED_ELEMENTS
+        return Vector(array.element, array.length) if private and plain and short else None
 
     def _declare_lanes(self, node: Node, vector: Vector) -> None:
         place = self.scopes.names[node.name] = _slot(vector)
@@ -164,15 +161,12 @@ class Statements(Expressions):
         element: Type = array
         while isinstance(element, Array):
             element = element.element
-        given = list(_entries(node.init))
-        entries = [self.initial(element, each) for each in given]
+        entries = [self.initial(element, each) for each in _entries(node.init)]
         for entry in entries:
             self.escape(entry)
         numbers = [entry.term.number if is_integer(element) else None for entry in entries]
         if not isinstance(element, Scalar) or None in numbers:
             return Memory(array)
-        if array.length is None and array.element is element and given == node.init.exprs:
-            array = Array(element, len(given))
         return Memory(array, self.table(element, [0, *filter(None, numbers)], node.name))
 
     def _bind(self, name: str, declared: Declared) -> Slot | Memory:
@@ -312,6 +306,21 @@ def _slot(type_: Type) -> Slot:
 
 def _whole(variable: Variable) -> Slot:
     return Slot(variable.type, variable, tuple(at for at, _ in enumerate(values.layout(variable.type))))
+
+
+def _completed(declared: Declared, initializer: Node | None) -> Declared:
+    """The declaration of an array of numbers, with the length that its initializer gives it."""
+    array = declared.type
+    if isinstance(array, Array) and array.length is None and isinstance(array.element, Scalar):
+        return declared._replace(type=Array(array.element, _plain_length(initializer) or None))
+    return declared
+
+
+def _plain_length(node: Node | None) -> int:
+    """The length of a list of numbers with no inner braces or designators, and otherwise 0."""
+    given = node.exprs if isinstance(node, c_ast.InitList) else []
+    strings = any(isinstance(each, c_ast.Constant) and each.type == "string" for each in given)
+    return len(given) if given and not strings and given == list(_entries(node)) else 0
 
 
 def _entries(node: Node) -> Iterator[Node]:

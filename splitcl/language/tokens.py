@@ -10,7 +10,8 @@ from splitcl.language import limits
 from splitcl.language.limits import Unreadable
 
 COMMENT = r"//(?:\\\n|.)*+|/\*[\s\S]*?(?:\*/|\Z)"
-LITERAL = r""""(?:\\.|[^"\\\n]){0,4096}+"|'(?:\\.|[^'\\\n]){1,8}+'"""
+# As in the drivers, a literal that is never closed takes the rest of its line.
+LITERAL = r""""(?:\\[\s\S]|[^"\\\n])*+"?|'(?:\\[\s\S]|[^'\\\n])*+'?"""
 _WORD = r"[A-Za-z_]\w*|\.?\d(?:[eEpP][+-]|[\w.])*"
 _PUNCTUATION = r"\.\.\.|<<=|>>=|->|\+\+|--|<<|>>|&&|\|\||\#\#|[-+*/%&|^<>=!]=|\S"
 TOKEN = re.compile(f"{LITERAL}|{_WORD}|{_PUNCTUATION}")
@@ -21,6 +22,9 @@ _TRIGRAPH = re.compile(r"\?\?([=/'()!<>-])")
 _TRIGRAPHS = dict(zip("=/'()!<>-", "#\\^[]|{}~", strict=True))
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _MAX_BLANK_LINES = 8
+
+
+Word = tuple[str, int, bool]  # A token's text, its line in the whole text, and whether space comes before it.
 
 
 class Token(NamedTuple):
@@ -38,15 +42,15 @@ def normalise(text: str) -> str:
     return _TRIGRAPH.sub(lambda found: _TRIGRAPHS[found[1]], text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
-def scan(text: str) -> Iterator[list[Token]]:
-    """The tokens of each logical line that has any."""
+def scan(text: str) -> Iterator[list[Word]]:
+    """The words of each logical line that has any."""
     if _SPLICE.search(text):
         text = _SPLICED_LINE.sub(lambda found: _SPLICE.sub("", found[0]) + "\n" * found[0].count("\n"), text)
-    tokens: list[Token] = []
+    tokens: list[Word] = []
     line, spaced, count = 1, True, 0
     for found in _SCANNER.finditer(text + "\n"):
         if found.lastgroup is None:
-            tokens.append(Token(found[0], line, "", spaced))
+            tokens.append((found[0], line, spaced))
             spaced = False
             count += 1
             check_length(count)

@@ -16,7 +16,7 @@ from splitcl.language.signature import Parameter, describe
 from splitcl.language.statements import Statements
 from splitcl.language.syntax import Function, Node, Program
 from splitcl.language.terms import Term
-from splitcl.language.types import LONG, Pointer, holds_double, is_integer
+from splitcl.language.types import LONG, LONG_LONG, Pointer, holds_double, is_integer
 from splitcl.language.values import BASE, Value
 
 _WIDEST_ALIGNMENT = 128  # Every buffer has it, and a kernel that looks at an address may count on that.
@@ -89,6 +89,8 @@ def trace(program: Program, kernel: Function) -> Trace:
 
 def _parameter(node: Node, declared: Declared) -> Parameter:
     type_ = declared.type
+    if type_ is LONG_LONG:
+        raise Unreadable(f"the size of '{node.name}' depends on the device")
     if not isinstance(type_, Pointer):
         return describe(node.name, "private", type_name(node), type_, declared.const)
     if not type_.space:

@@ -104,6 +104,7 @@ class Record:
     fields: tuple[Field, ...] = ()
     size: int = 0
     align: int = 1
+    parts: int = 1  # Its fields, with theirs counted too.
 
     def lay_out(self, members: Sequence[tuple[str, Type, int]], align: int) -> None:
         """Place members, each given with its alignment, in a record aligned to ``align`` or more."""
@@ -113,6 +114,7 @@ class Record:
             fields.append(Field(name, type_, offset))
             end, align = max(end, offset + type_.size), max(align, alignment)
         self.fields, self.size, self.align = tuple(fields), _round_up(end, align), align
+        self.parts = 1 + sum(_parts(field.type) for field in fields)
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,7 @@ INT, UINT = Scalar("int", "i", 4), Scalar("uint", "u", 4)
 LONG, ULONG = Scalar("long", "i", 8), Scalar("ulong", "u", 8)
 HALF, FLOAT, DOUBLE = Scalar("half", "f", 2), Scalar("float", "f", 4), Scalar("double", "f", 8)
 VOID, UNKNOWN = Opaque("void"), Opaque("unknown")
+LONG_LONG = Opaque("long long")  # Reserved: some compilers give it 64 bits, and some 128.
 
 _NUMBERS = (CHAR, UCHAR, SHORT, USHORT, INT, UINT, LONG, ULONG, HALF, FLOAT, DOUBLE)
 _IMAGES = ("1d", "1d_array", "1d_buffer", "2d", "2d_array", "2d_depth", "2d_array_depth", "3d")
@@ -156,6 +159,8 @@ def builtin_type(words: Sequence[str]) -> Type | None:
     core = [word for word in words if word not in ("signed", "unsigned")]
     if len(core) > 1 and "int" in core:
         core.remove("int")
+    if core == ["long", "long"]:
+        return LONG_LONG
     if len(core) > 1 or not words:
         return None
     return BUILTIN_TYPES.get("u" * ("unsigned" in words) + (core[0] if core else "int"))
@@ -188,6 +193,12 @@ def data_spans(type_: Type) -> list[tuple[int, int]]:
             for start, stop in data_spans(field.type)
         ]
     return [(0, type_.size)]
+
+
+def _parts(type_: Type) -> int:
+    if isinstance(type_, Array):
+        return _parts(type_.element)
+    return type_.parts if isinstance(type_, Record) else 1
 
 
 def _round_up(number: int, multiple: int) -> int:

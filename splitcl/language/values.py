@@ -126,6 +126,8 @@ def promote(type_: Scalar) -> Scalar:
 def common_type(left: Type, right: Type) -> Type:
     """The type in which two operands meet."""
     if isinstance(left, Scalar) and isinstance(right, Scalar):
+        if left is right:
+            return promote(left)
         return max(promote(left), promote(right), key=lambda it: (it.kind == "f", it.size, it.kind == "u"))
     if left == right:
         return left
@@ -146,6 +148,8 @@ def choose(condition: Term, yes: Value, no: Value) -> Value:
 
 def lanewise(op: str, type_: Type, left: Value, right: Value) -> Value:
     """An operation on each lane of two operands, converted to ``type_``."""
+    if left.type is right.type is type_ is INT:
+        return Value(INT, (terms.arithmetic(op, left.leaves[0], right.leaves[0]),))
     if not isinstance(type_, Scalar | Vector):
         return Value(UNKNOWN)
     pairs = zip(convert(left, type_).leaves, convert(right, type_).leaves, strict=True)

@@ -29,6 +29,12 @@ BODIES = {
     "a shift counts modulo the width": "y[i << (n / 32 + 1)] = x[i];",
     "negative numbers divide toward zero": "y[i] = x[n + (i - 500) / 7 + (i - 500) % 7 * 100];",
     "some components of a vector": "((__global int4 *)y)[i].yw = (int2)(i, -1);",
+    "a product of 24 bits from short operands": "y[i] = x[mul24((uchar)i, (uchar)15)];",
+    "an initializer that leaves fields out": "Cursor c = {.data = y + i}; put(&c, x[i]);",
+    "a pointer lent in a loop's test": "for (int k = 0; advance(&y, n), k < 2; k++) y[i] = x[i];",
+    "a short array indexed by data": "int at[2] = {i, i}; at[x[i] & 1] += n; y[at[0]] = x[at[1]];",
+    "a flag left by a loop": "int k = 0, j = 0; while (1) { j = k * n; if (++k > i % 3) break; } y[i + j] = -1;",
+    "an apostrophe in skipped text": "\n#if 0\n it's /* no comment\n#else\n i += n; /* */\n#endif\n y[i] = -1;",
     "a comment continued by a backslash": "// why\\\n i += n;\n y[i] = -1;",
     "a comment continued by a trigraph": "// why??/\n i += n;\n y[i] = -1;",
 }

@@ -147,6 +147,10 @@ def test_a_write_that_depends_on_data_is_not_sure(body):
             "for (int k = m - 1; k >= 0; k--) b[i] += a[mad24((uint)k, 1000u, (uint)i)];",
             box(100, 100, (1000, 3)),
         ),
+        (
+            "float w[] = {1, 2, 1}; for (int k = 0; k < sizeof w / sizeof *w; k++) b[i] += a[i + k];",
+            span(100, 202),
+        ),
         ("b[i] = a[(uchar)c[i]];", span(0, 256)),
         ("b[i] = *(n > 5 ? a + i : b);", span(100, 200)),
     ],
@@ -243,6 +247,12 @@ def test_an_unknown_index_widens_to_everything_and_says_why():
     source = footprints("for (int j = c[i]; j < c[i + 1]; j++)\nb[i] += a[j];")[A]
     assert source.reads(0, 0, 1) == EVERYTHING
     assert source.note == "line 3: the index is read from 'c'"
+
+
+@pytest.mark.parametrize("index", ["(long long)i << 40 >> 70", "(i * 3ULL - 1) >> 64"])
+def test_long_long_has_no_width_to_count_on_but_still_splits(index):
+    found = analysis(f"b[i] = a[{index}];")
+    assert (found.refusal, found.footprints[A].reads(0, 0, 1)) == (None, EVERYTHING)
 
 
 def test_a_users_function_that_shadows_a_builtin_is_the_one_followed():

@@ -51,8 +51,23 @@ def test_a_macro_bomb_is_an_error(leaf):
         kernel("a[i] = " + "F(" * 100 + "1" + ")" * 100 + ";", "#define F(x) x"),
         "#if " + "(" * 3000 + "1" + ")" * 3000 + "\n#endif",
         ";" * (limits.TOKENS + 1),
+        kernel(
+            "",
+            "struct S0 { int a; };" + "".join(f"struct S{n + 1} {{ struct S{n} a, b; }};" for n in range(40)),
+        ),
+        '"\\' * 1_000_000 + " ",
     ],
-    ids=["brackets", "length", "operators", "statements", "macro calls", "condition", "tokens"],
+    ids=[
+        "brackets",
+        "length",
+        "operators",
+        "statements",
+        "macro calls",
+        "condition",
+        "tokens",
+        "structs",
+        "quotes",
+    ],
 )
 def test_a_source_that_nests_too_deeply_or_is_too_long_is_unreadable(text):
     with pytest.raises(Unreadable):

@@ -42,7 +42,7 @@ def theirs(text):
     done = subprocess.run(
         ["cpp", "-P", "-undef", "-w"], input=text + "\n", capture_output=True, text=True, check=True
     )
-    return [token.text for line in scan(done.stdout) for token in line]
+    return [text for line in scan(done.stdout) for text, _, _ in line]
 
 
 def random_condition(rng, depth):
