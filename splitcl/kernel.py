@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
-from splitcl.errors import ArgumentTypeError
+from splitcl.errors import ArgumentTypeError, ArgumentValueError
+from splitcl.execution import outcome
 from splitcl.execution.check import run_checked
 from splitcl.execution.job import Call, prepare
 from splitcl.execution.launch import Launch
@@ -17,7 +18,7 @@ from splitcl.execution.shortcut import Shortcut, shortcut_for
 from splitcl.language.source import Source
 from splitcl.planning.geometry import Sizes
 from splitcl.planning.plan import Plan
-from splitcl.planning.reaches import AccessFunction
+from splitcl.planning.reaches import AccessFunction, calling
 from splitcl.reporting.report import Report
 from splitcl.runtime.devices import DeviceSpec, default_spec
 
@@ -136,16 +137,24 @@ class Kernel:
         progress : bool
             Show a bar if the launch is long.
         """
-        chosen = default_spec() if devices is None else tuple(devices) if type(devices) is list else devices
-        key: object = (global_size, local_size, global_offset, chosen, shares, memory)
+        if calling.active:
+            raise ArgumentValueError("An access function cannot launch kernels. Use NumPy in it.")
         try:
-            shortcut = self._shortcuts.get(key)
-        except TypeError:
-            key = shortcut = None
-        if shortcut is not None and not check and (report := shortcut.run(args)) is not None:
-            return report
-        call = Call(args, global_size, local_size, global_offset, devices, shares, memory)
-        return self._run(call, key, check, progress)
+            chosen = default_spec() if devices is None else devices
+            key: object = (global_size, local_size, global_offset, chosen, shares, memory)
+            try:
+                shortcut = self._shortcuts.get(key)
+            except TypeError:
+                key = _hashable(key)
+                shortcut = self._shortcuts.get(key)
+            if shortcut is not None and not check and (report := shortcut.run(args)) is not None:
+                return report
+            call = Call(args, global_size, local_size, global_offset, devices, shares, memory)
+            return self._run(call, key, check, progress)
+        except KeyboardInterrupt as interrupt:
+            if not hasattr(interrupt, "done"):
+                outcome.annotate_whole(interrupt, global_size, global_offset, done=False)
+            raise
 
     def _run(self, call: Call, key: object, check: bool, progress: bool) -> Report:
         began = time.perf_counter()
@@ -156,13 +165,17 @@ class Kernel:
                     return run_checked(job, began, progress=progress)
                 launch = Launch(job, began)
                 report = launch.run(progress=progress)
+                if key is not None and not self.access and (shortcut := shortcut_for(launch, call.args)):
+                    if len(self._shortcuts) >= _MOST_SHORTCUTS:
+                        self._shortcuts.clear()
+                    self._shortcuts[key] = shortcut
+                return report
             except MustRunUnsplit:
                 continue
-            if key is not None and not self.access and (shortcut := shortcut_for(launch, call.args)):
-                if len(self._shortcuts) >= _MOST_SHORTCUTS:
-                    self._shortcuts.clear()
-                self._shortcuts[key] = shortcut
-            return report
+            except KeyboardInterrupt as interrupt:
+                if job.finished:
+                    outcome.annotate_whole(interrupt, call.global_size, call.global_offset, done=True)
+                raise
 
     def plan(
         self,
@@ -200,6 +213,16 @@ class Kernel:
         from splitcl.cluster.lazy import lazy  # Dask takes long to import
 
         return lazy(self, Call(args, global_size, local_size, global_offset, devices, shares, memory), check)
+
+
+def _hashable(key: Any) -> object:
+    """The key with its lists as tuples; or None, under which no shortcut is kept."""
+    key = tuple(tuple(part) if type(part) is list else part for part in key)
+    try:
+        hash(key)
+    except TypeError:
+        return None
+    return key
 
 
 def _restore(source: Source, name: str | None, access: Access) -> Kernel:

@@ -3,11 +3,13 @@
 import itertools
 from contextlib import contextmanager
 
+import numpy as np
 import pyopencl as cl
 import pytest
 
 from splitcl.execution import recipe
 from splitcl.runtime import programs
+from tests.support import assert_identical
 
 CALLS = {
     "allocate": (cl, "Buffer"),
@@ -59,3 +61,17 @@ def on_device(device, start=0):
     """For ``failing``: every call on one of the device's queues, from its ``start``-th on."""
     queues, seen = {queue.int_ptr for queue in device.connection.queues}, itertools.count()
     return lambda count, queue, *rest: queue.int_ptr in queues and next(seen) >= start
+
+
+def mask(ranges, n):
+    marked = np.zeros(n, bool)
+    for start, stop in ranges:
+        marked[start:stop] = True
+    return marked
+
+
+def assert_accurate(error, y, before, after):
+    done, untouched, uncertain = (mask(r, y.size) for r in (error.done, error.untouched, error.uncertain))
+    assert (done.astype(int) + untouched + uncertain == 1).all()
+    assert_identical(y[done], after[done])
+    assert_identical(y[untouched], before[untouched])

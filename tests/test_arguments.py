@@ -206,3 +206,41 @@ def test_a_repeated_launch_notices_a_new_bound():
     assert x.tolist() == [5] * 4 + [1] * 4
     with pytest.raises(OutOfRangeError):
         kernel(x, 9, global_size=16, devices="cpu")
+
+
+def test_struct_fields_are_checked_as_strictly_as_scalars_and_by_name():
+    kernel = splitcl.Kernel("""
+    typedef struct { int a; int b; } S;
+    __kernel void k(S value, __global S *out) { out[0] = value; }""")
+    out = np.zeros(1, [("a", "i4"), ("b", "i4")])
+    for bad in ((1.9, 1), (1, None), ("1", "2"), (1, 2**40), (1,)):
+        with pytest.raises(splitcl.Error, match="'value'"):
+            kernel(bad, out, global_size=1)
+    with pytest.raises(ArgumentTypeError, match="'out'"):
+        kernel((1, 2), np.zeros(1, [("b", "i4"), ("a", "i4")]), global_size=1)
+
+
+def test_an_input_of_another_dtype_on_the_outputs_bytes_is_copied_first():
+    x = np.arange(100_000.0)
+    out, expected = x.view(f32).reshape(2, -1), np.broadcast_to(x + 1, (2, x.size)).astype(f32)
+    assert_identical(splitcl.evaluate("x + 1", x=x, out=out), expected)
+
+
+def test_an_access_function_cannot_launch():
+    kernel = scale.with_access(
+        {"x": lambda start, stop: (start, splitcl.reduce("max", "n", n=np.array([stop])))}
+    )
+    with pytest.raises(ArgumentValueError, match="cannot launch"):
+        kernel(ones(), ones(), global_size=8)
+
+
+def test_check_cuts_even_a_small_launch_and_ignores_padding():
+    source = """
+    __kernel void k(__global const float *x, __global float3 *y, int n) {
+        int i = get_global_id(0);
+        y[i] = (float3)(x[i], 1, 2) / x[min(i + 1, n - 1)];
+    }"""
+    x, y = whole_numbers(5003) + 1, np.ones((5003, 4), f32)
+    splitcl.Kernel(source)(x, y, x.size, global_size=x.size, check=True)
+    with pytest.raises(splitcl.errors.MismatchError, match="access="):
+        splitcl.Kernel(source, access={"x": lambda *ids: ids})(x, y, x.size, global_size=x.size, check=True)

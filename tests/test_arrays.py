@@ -1,15 +1,17 @@
 """Pinned arrays, and arrays that stay on the devices."""
 
+import operator
 import pickle
 import weakref
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 import splitcl
+from splitcl.language.ranges import Ranges
 from splitcl.runtime import pins
 from tests.support import (
     HISTOGRAM,
@@ -255,3 +257,45 @@ TestArraysAgainstNumPy = ArraysAgainstNumPy.TestCase
 TestArraysAgainstNumPy.settings = settings(
     max_examples=100, stateful_step_count=30, deadline=None, derandomize=True, database=None
 )
+
+
+def test_an_assignment_that_fails_halfway_leaves_one_set_of_values():
+    a = splitcl.zeros(4, f32)
+    scale(np.ones(4, f32), a, global_size=4, **COPYING)
+    with pytest.raises(ValueError, match="convert"):
+        a[: len(a[...])] = np.array([7, 8, "?", 9], object)
+    seen, y = a[...], np.zeros(4, f32)
+    scale(a, y, global_size=4, **COPYING)
+    assert_identical(y, 3 * seen + 1)
+
+
+def test_an_array_refuses_what_it_would_get_silently_wrong():
+    a = splitcl.zeros(1, i32)
+    with pytest.raises(splitcl.Error, match="no operators"):
+        _ = a == 0
+    with pytest.raises(splitcl.Error, match="mask"):
+        splitcl.asarray(np.ma.masked_equal([1, 2], 1))
+    assert not a
+
+
+def test_resident_windows_leave_room_for_streamed_ones():
+    source = """
+    __kernel void k(__global int *a, __global const int *b, int h, int w) {
+        int x = get_global_id(0), y = get_global_id(1);
+        a[y * w + x] += b[(y + 1) % h * w + x] + b[(y + h - 1) % h * w + x];
+    }"""
+    b, a = whole_numbers((256, 256), i32), splitcl.zeros((256, 256), i32)
+    devices = splitcl.devices(PAIR, memory_limit=b.nbytes * 11 // 10)
+    splitcl.Kernel(source)(a, b, 256, 256, global_size=(256, 256), **{**COPYING, "devices": devices})
+    assert_identical(a, np.roll(b, 1, 0) + np.roll(b, -1, 0))
+
+
+@given(*[st.lists(st.tuples(st.integers(0, 60), st.integers(0, 9)))] * 2)
+@settings(derandomize=True, database=None, deadline=None)
+def test_ranges_behave_as_sets(first, second):
+    def members(ranges):
+        return {n for start, stop in ranges for n in range(start, stop)}
+
+    a, b = (Ranges((start, start + length) for start, length in pairs) for pairs in (first, second))
+    for operation in (operator.or_, operator.sub, operator.and_):
+        assert operation(a, b) == Ranges((n, n + 1) for n in operation(members(a), members(b)))

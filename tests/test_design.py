@@ -30,7 +30,8 @@ def imports(node):
     elif isinstance(node, ast.ImportFrom):
         assert not node.level
         for alias in node.names:
-            yield full if (full := f"{node.module}.{alias.name}") in MODULES else node.module
+            full = f"{node.module}.{alias.name}"
+            yield full if full in MODULES or f"{full}.__init__" in MODULES else node.module
     elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
         for child in ast.iter_child_nodes(node):
             yield from imports(child)

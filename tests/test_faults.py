@@ -1,8 +1,6 @@
-"""A failing device gives the right result or an accurate error, and Ctrl-C says how far the launch got."""
+"""A failing device gives the right result or an accurate error."""
 
 import random
-import signal
-import threading
 import warnings
 
 import numpy as np
@@ -10,7 +8,16 @@ import pytest
 
 import splitcl
 from splitcl.errors import DataLostError, DeviceError, SplitWarning
-from tests.faults import CALLS, driver_error, failing, forget_programs, on_device, out_of_memory
+from tests.faults import (
+    CALLS,
+    assert_accurate,
+    driver_error,
+    failing,
+    forget_programs,
+    mask,
+    on_device,
+    out_of_memory,
+)
 from tests.support import PAIR, SAXPY, SCALE, STRATEGIES, assert_identical, whole_numbers
 
 i32, f32 = np.int32, np.float32
@@ -31,20 +38,6 @@ __kernel void flag(__global const int *x, __global int *y, __global int *z) {
     z[x[i]] = -1;
     y[i] += x[i];
 }"""
-
-
-def mask(ranges, n=N):
-    marked = np.zeros(n, bool)
-    for start, stop in ranges:
-        marked[start:stop] = True
-    return marked
-
-
-def assert_accurate(error, y, before, after):
-    done, untouched, uncertain = (mask(r, y.size) for r in (error.done, error.untouched, error.uncertain))
-    assert (done.astype(int) + untouched + uncertain == 1).all()
-    assert_identical(y[done], after[done])
-    assert_identical(y[untouched], before[untouched])
 
 
 @pytest.mark.parametrize("call", ["copy", "kernel"])
@@ -108,7 +101,7 @@ def test_a_chunk_that_failed_in_place_is_not_applied_twice():
         pytest.raises(DeviceError, match="cannot run again") as raised,
     ):
         saxpy(2, X, y, global_size=N, devices="cpu/2", shares=(1, 1))
-    assert mask(raised.value.uncertain).sum() == N // 2
+    assert mask(raised.value.uncertain, N).sum() == N // 2
     assert_accurate(raised.value, y, X + 1, 3 * X + 1)
 
 
@@ -173,7 +166,7 @@ def test_a_thousand_random_faults_give_the_right_result_or_an_accurate_error():
         if not failure.uncertain:
             assert_accurate(failure, np.asarray(y), x, expected[name][0])
             if name == "count":
-                assert_identical(z, np.bincount(x[mask(failure.done)], minlength=100).astype(i32))
+                assert_identical(z, np.bincount(x[mask(failure.done, N)], minlength=100).astype(i32))
         for ranges, values in ((failure.done, expected[name][0]), (failure.untouched, x)):
             for start, stop in ranges:
                 assert_identical(y[start:stop], values[start:stop])
@@ -181,35 +174,29 @@ def test_a_thousand_random_faults_give_the_right_result_or_an_accurate_error():
     assert recovered > 400
 
 
-@pytest.mark.parametrize("shares", [(1, 1), (1, 0), None])
-@pytest.mark.parametrize("strided", [False, True])
-def test_ctrl_c_ends_the_launch_with_exact_ranges(shares, strided):
-    def interrupt(count, *_):
-        if count == 3:
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        return False
-
-    x = whole_numbers(50 * N)
-    y = np.ones((x.size, 1 + strided), f32)[:, 0]
-    with failing("kernel", interrupt), pytest.raises(KeyboardInterrupt) as raised:
-        saxpy(2, x, y, global_size=x.size, **{**COPYING, "shares": shares})
-    assert raised.value.done
-    assert raised.value.untouched
-    assert not raised.value.uncertain
-    assert "untouched" in raised.value.__notes__[0]
-    saxpy(2, X, X + 1, global_size=N, **COPYING)  # anything still queued would have run by its end
-    assert_accurate(raised.value, y, np.ones_like(x), 2 * x + 1)
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+def test_the_launch_after_a_failed_build_tries_that_device_again():
+    forget_programs()
+    kernel, options = splitcl.Kernel(SCALE), {"global_size": 1000, "devices": "cpu/2", "shares": (1, 1)}
+    splitcl.Kernel(SAXPY)(0, X, X * 0, **options)
+    with failing("build", lambda count, *_: count == 0), pytest.warns(SplitWarning):
+        kernel(X, X * 0, **options)
+    assert [device.items for device in kernel(X, X * 0, **options).devices] == [500, 500]
 
 
-def test_an_interrupt_in_a_repeated_small_launch_reports_it_done():
-    y = X + 1
-    for _ in range(3):
-        saxpy(0, X, y, global_size=N, devices="cpu")
-    with (
-        failing("wait", lambda count, *_: count == 0, KeyboardInterrupt),
-        pytest.raises(KeyboardInterrupt) as raised,
-    ):
-        saxpy(2, X, y, global_size=N, devices="cpu")
-    assert raised.value.done == [(0, N)]
-    assert_identical(y, 3 * X + 1)
+def test_a_failed_write_to_some_columns_of_an_array_spares_the_others():
+    source = "__kernel void k(__global int *a, int v) { a[get_global_id(1) * 64 + get_global_id(0)] = v; }"
+    kernel, a = splitcl.Kernel(source), splitcl.zeros((64, 64), i32)
+    options = {"devices": PAIR, "shares": (0, 1), "memory": "copy"}
+    kernel(a, 1, global_size=(64, 64), **options)
+    with failing("flush", lambda count, *_: count == 0), pytest.warns(SplitWarning):
+        kernel(a, 2, global_size=(10, 64), **options)
+    assert_identical(a, np.where(np.arange(64) < 10, 2, 1).astype(i32) * np.ones((64, 1), i32))
+
+
+def test_a_read_that_fails_discards_nothing():
+    a = splitcl.zeros(N, f32)
+    scale(X, a, global_size=N, devices=PAIR, shares=(0, 1), memory="copy")
+    with failing("copy", lambda *_: True), pytest.raises(DataLostError, match="try again"):
+        a[0]
+    with failing("copy", lambda count, *_: count == 0):
+        assert_identical(a, 3 * X + 1)

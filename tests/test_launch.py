@@ -9,7 +9,7 @@ import pytest
 
 import splitcl
 from splitcl.errors import BuildError, CapacityError
-from splitcl.scheduling import teams
+from splitcl.scheduling import schedule, teams
 from tests.support import (
     HISTOGRAM,
     PAIR,
@@ -286,20 +286,29 @@ def test_a_kernel_survives_pickling():
 
 
 def test_a_cpu_that_proves_slow_hands_the_rest_to_the_gpu(monkeypatch):
-    monkeypatch.setattr(teams, "_GRACE", -1.0)  # so that any CPU is too slow
+    monkeypatch.setattr(teams, "_GRACE", -1.0)  # so that any team on trial is too slow
+    monkeypatch.setattr(schedule, "_EVIDENCE", 0)
+    monkeypatch.setattr(teams, "_least_time", lambda *_: 0)
+    monkeypatch.setattr(teams, "_TINY", 0)
     cpu, card = splitcl.devices(PAIR)
     x = whole_numbers(20_000_000)
     y = np.ones_like(x)
-    kernel, devices = (
-        splitcl.Kernel(SAXPY + "// with no history"),
-        [cpu, replace(card, kind="gpu", compute_units=1)],
-    )
-    monkeypatch.setattr(
-        teams.History,
-        "_predict",
-        lambda self, team, *_: {(0,): 0.01, (1,): 0 if self.rates else 0.02}.get(team, 9),
-    )
+    kernel = splitcl.Kernel(SAXPY + "// with no history")
+    devices = [cpu, replace(card, kind="gpu", compute_units=1)]
+    monkeypatch.setattr(teams.History, "_predict", lambda self, team, *_: team[-1] + len(team))
     report = kernel(2, x, y, global_size=x.size, devices=devices)
     assert "too slow" in report.reason
-    assert 0 < report.devices[0].items < report.devices[1].items
+    assert all(device.items for device in report.devices)
     assert_identical(y, 2 * x + 1)
+
+
+def test_a_flat_id_that_is_taken_apart_splits_between_rows(copying):
+    source = """
+    __kernel void transpose(__global const int *a, __global int *b, int rows, int columns) {
+        int i = get_global_id(0);
+        b[i % columns * rows + i / columns] = a[i];
+    }"""
+    a = whole_numbers((301, 47), i32)
+    report = assert_matches_plain(source, [a, a * 0, i32(301), i32(47)], global_size=a.size, **copying)
+    assert [device.items % 47 for device in report.devices] == [0, 0]
+    assert moved(report)[1] == a.nbytes

@@ -222,3 +222,40 @@ def test_memory_stays_flat_over_launches_of_changing_sizes():
     print(f"host {host} -> {later_host} MiB, devices {device} -> {later_device} MiB")
     assert later_host - host < 32
     assert later_device - device < 32
+
+
+def test_a_thread_that_outlives_the_main_one_can_still_split():
+    printed = run("""
+        import threading, numpy as np, splitcl
+        def work():
+            threading.main_thread().join()
+            x = np.ones(4_000_000, np.float32)
+            for shares in ((1, 1), None):
+                splitcl.Kernel(SAXPY)(1, x, x, global_size=x.size, devices="cpu/2", shares=shares)
+            print(x.min(), x.max())
+        threading.Thread(target=work).start()
+    """)
+    assert printed == "4.0 4.0"
+
+
+def test_the_interpreter_exits_cleanly_while_a_daemon_thread_launches():
+    printed = run("""
+        import threading, numpy as np, splitcl
+        kernel, x, going = splitcl.Kernel(SAXPY), np.ones(4_000_000, np.float32), threading.Event()
+        def work():
+            while True:
+                kernel(0, x, x, global_size=x.size, devices="cpu")
+                going.set()
+        threading.Thread(target=work, daemon=True).start()
+        print(going.wait())
+    """)
+    assert printed == "True"
+
+
+def test_no_cache_keeps_what_an_access_function_looks_at():
+    starts = np.arange(101)
+    alive, x = weakref.ref(starts), np.ones(100, f32)
+    splitcl.Kernel(SCALE, access={"x": lambda a, b, s=starts: (s[a], s[b])})(x, x * 0, global_size=100)
+    del starts
+    gc.collect()
+    assert alive() is None

@@ -10,6 +10,7 @@ from splitcl.scheduling.estimates import Load, pace
 from splitcl.scheduling.placement import Site, place
 from splitcl.scheduling.schedule import Pace, Schedule, divide
 from splitcl.scheduling.teams import History
+from splitcl.scheduling.tuner import Tuner
 
 LENGTH = 10_000_000
 OVERHEAD = 1e-4
@@ -113,19 +114,55 @@ def test_teams_are_judged_by_their_measured_totals(speeds, best):
     chosen = teams_chosen(streaming(1 << 28), speeds)
     assert chosen[3:7] == [best] * 4
     assert chosen.count(best) >= 34
-    assert speeds[0,][0] > 10 or (0,) not in chosen[1:]
+    assert speeds[0,][0] > 10 or chosen.count((0,)) == 1
 
 
 def test_a_cpu_on_trial_hands_over_once_it_proves_slow():
     loads = streaming(1 << 28)
     choice = History().choose(loads)
     assert choice.team == (0,)
-    schedule = Schedule([pace(loads[0], None, 0, 0)], [[(0, 1 << 28)]], 1, 512, choice.deadline)
-    start, stop = schedule.take(0, 0.0)
-    schedule.finish(0, stop - start, (stop - start) * 8 / 2e9)
-    assert stop < (1 << 28) / 100
+    schedule = Schedule(
+        [pace(loads[0], loads[0].guessed_rate, False, 0, 0)], [[(0, 1 << 28)]], 1, 512, choice.deadline
+    )
+    now = 0.0
+    while chunk := schedule.take(0, now):
+        now += (chunk[1] - chunk[0]) * 8 / 2e9
+        schedule.finish(0, chunk[1] - chunk[0], now)
     assert schedule.gave_up
-    assert schedule.take(0, 1.0) is None
+    assert now < 0.05  # of the second that it would have taken
+
+
+def test_one_late_chunk_does_not_make_a_fast_cpu_hand_over():
+    loads = streaming(1 << 28)
+    schedule = Schedule([pace(loads[0], loads[0].guessed_rate, False, 0, 0)], [[(0, 1 << 28)]], 1, 512, 0.08)
+    now = 0.008
+    first = schedule.take(0, 0.0)
+    schedule.finish(0, first[1], now)
+    while chunk := schedule.take(0, now):
+        now += 3e-4 + (chunk[1] - chunk[0]) * 8 / 8e10
+        schedule.finish(0, chunk[1] - chunk[0], now)
+    assert not schedule.gave_up
+
+
+@pytest.mark.parametrize("cost", [0.01, 4, 5000])
+@pytest.mark.parametrize(
+    ("speeds", "best"),
+    [({(0,): [70], (1,): [35], (0, 1): [30, 20]}, (0,)), ({(0,): [0.4], (1,): [8], (0, 1): [0.1, 7]}, (1,))],
+)
+def test_the_best_team_is_found_however_wrong_the_guessed_cost(cost, speeds, best):
+    loads = {device: load._replace(cost=cost) for device, load in streaming(1 << 27).items()}
+    assert teams_chosen(loads, speeds)[3:7] == [best] * 4
+
+
+@pytest.mark.parametrize(("plain", "streamed", "best"), [(80, 52, False), (35, 45, True), (3, 5, None)])
+def test_staging_keeps_the_way_of_storing_that_measures_faster(plain, streamed, best):
+    tuner, now = Tuner(), 0.0
+    for _ in range(4):
+        tuner.restart()
+        for _ in range(64):
+            now += (1 << 25) / 1e9 / (streamed if tuner.stream else plain)
+            tuner.observe(1 << 25, now)
+    assert (tuner.stream if tuner.settled else None) == best
 
 
 def test_a_tiny_launch_never_opens_the_gpu():

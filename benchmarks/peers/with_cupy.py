@@ -33,14 +33,14 @@ _jacobi_step = cp.ElementwiseKernel(
     "jacobi_step",
 )
 _mandelbrot = cp.ElementwiseKernel(
-    "T left, T bottom, T dx, T dy, int32 limit, int32 width",
+    "float32 left, float32 bottom, float32 dx, float32 dy, int32 limit, int32 width",
     "int32 out",
     """
-    const T cr = left + (T)(i % width) * dx, ci = bottom + (T)(i / width) * dy;
-    T zr = 0, zi = 0;
+    const float cr = left + (float)(i % width) * dx, ci = bottom + (float)(i / width) * dy;
+    float zr = 0, zi = 0;
     int count = 0;
     for (; count < limit && zr * zr + zi * zi <= 4; count++) {
-        const T next = zr * zr - zi * zi + cr;
+        const float next = zr * zr - zi * zi + cr;
         zi = 2 * zr * zi + ci;
         zr = next;
     }

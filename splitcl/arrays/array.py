@@ -62,6 +62,17 @@ class Array(Resident):
             raise ArgumentTypeError("An Array with no axes has no len().")
         return self.shape[0]
 
+    def __eq__(self, other: object) -> Any:
+        raise ArgumentTypeError(
+            "An Array has no operators. Use splitcl.evaluate, or np.asarray for a NumPy copy."
+        )
+
+    __ne__ = __eq__
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> bool:
+        return bool(self[...])
+
     def __repr__(self) -> str:
         return f"splitcl.Array(shape={self.shape}, dtype={self.dtype})"
 
@@ -94,6 +105,8 @@ class Array(Resident):
             host, extent, covered = self._locate(index)
             if not covered:
                 self.storage.to_host(extent)
+            # First, so that an assignment that fails halfway leaves no device with other values.
+            self.storage.wrote(None, extent & self.storage.on_host)
             host[index] = values
             self.storage.wrote(None, extent)
 
@@ -135,6 +148,8 @@ def asarray(values: npt.ArrayLike | Array, dtype: npt.DTypeLike | None = None) -
     """Copy values into a new ``Array``. An ``Array`` of the right dtype is returned as it is."""
     if isinstance(values, Array) and (dtype is None or values.dtype == dtype):
         return values
+    if isinstance(values, np.ma.MaskedArray):
+        raise ArgumentTypeError("An Array cannot hold a mask. Pass values.filled(...).")
     source = np.asarray(values, dtype)
     array = zeros(source.shape, source.dtype)
     array[...] = source

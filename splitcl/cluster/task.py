@@ -14,7 +14,7 @@ from splitcl.cluster import staging
 from splitcl.cluster.arguments import for_planning
 from splitcl.cluster.blocks import Rule
 from splitcl.cluster.windows import Need, Window
-from splitcl.errors import DeviceError, Error
+from splitcl.errors import DeviceError
 from splitcl.execution.check import run_checked
 from splitcl.execution.job import Call, Job, prepare
 from splitcl.execution.recipe import MustRunUnsplit, recipe_for
@@ -56,10 +56,6 @@ def launch(work: Work, items: Range, needs: Sequence[Need], *blocks: Any) -> Any
             windows = _attempt(work, items, needs, blocks)
         except MustRunUnsplit:  # planning again finds out why, and reports it
             continue
-        except Error as error:
-            # A driver's exception cannot be pickled, and Dask would then send only the repr of this one.
-            error.__cause__ = error.__context__ = None
-            raise
         results = [result for window in windows for result in window.results()]
         return results[0] if len(results) == 1 else tuple(results)
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from splitcl.errors import MismatchError
+from splitcl.execution import outcome, signals
 from splitcl.execution.job import Job, Roster
 from splitcl.execution.launch import Launch
-from splitcl.language.ranges import span
+from splitcl.language.ranges import NOTHING, span
+from splitcl.language.signature import Parameter
+from splitcl.planning import datatypes
 from splitcl.planning.arguments import Operand
 from splitcl.planning.plan import ArrayPlan, Merge, Plan
 from splitcl.planning.planner import make_plan
@@ -25,13 +27,36 @@ Mask = npt.NDArray[np.bool_]
 
 # A CPU runtime rounds a work-item differently when it falls in a group's scalar tail than in its vector body.
 _ROUNDING = 16
+_CHUNKS = 8  # a launch that is one chunk could show no fault of splitting
 
 
 def run_checked(job: Job, began: float, *, progress: bool) -> Report:
     """The user's arrays change only once every result has passed."""
     if job.plan.refusal:
         return Launch(job, began).run(progress=progress)
-    split = _on_copies(job, *_guarded(job), job.roster)
+    try:
+        report, results = _run_on_copies(job, began, progress)
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt) or hasattr(error, "done"):  # it speaks of the copies
+            outcome.annotate(error, job.plan, NOTHING, NOTHING)
+        raise
+    raised: list[BaseException] = []
+    with signals.deferred(raised.append):
+        for operand, result in results:
+            operand.data[:] = result
+            operand.write_back()
+            if operand.storage is not None:
+                operand.storage.wrote(None, span(0, operand.nbytes))
+        job.finished = True
+    if raised:
+        raise outcome.annotate(raised[0], job.plan, span(job.plan.start, job.plan.stop), NOTHING)
+    report.seconds = time.perf_counter() - began
+    return report
+
+
+def _run_on_copies(job: Job, began: float, progress: bool) -> tuple[Report, list[tuple[Operand, Bytes]]]:
+    """The split launch's report, and what it computed for each written array."""
+    split = replace(_on_copies(job, *_guarded(job), job.roster), least_chunks=_CHUNKS)
     report = Launch(split, began).run(progress=progress)
     unsplit = make_plan(job.request._replace(refusal="it is the reference of check=True"), {})
     references = {}
@@ -39,18 +64,15 @@ def run_checked(job: Job, began: float, *, progress: bool) -> Report:
         device = replace(job.roster.devices[position], memory_limit=None)
         references[position] = _on_copies(job, unsplit, "auto", Roster.of((device,), True, None))
         Launch(references[position], began).run()
-    written = [number for number, operand in enumerate(job.arguments.operands) if operand.written]
-    for number in written if references else ():
-        expected = {position: other.arguments.operands[number].data for position, other in references.items()}
-        _compare(job, number, split.arguments.operands[number].data, expected, report)
-    for number in written:
-        operand = job.arguments.operands[number]
-        operand.data[:] = split.arguments.operands[number].data
-        operand.write_back()
-        if operand.storage is not None:
-            operand.storage.wrote(None, span(0, operand.nbytes))
-    report.seconds = time.perf_counter() - began
-    return report
+    results = []
+    for number, operand in enumerate(job.arguments.operands):
+        if operand.written:
+            results.append((operand, split.arguments.operands[number].data))
+            expected = {
+                position: other.arguments.operands[number].data for position, other in references.items()
+            }
+            _compare(job, number, results[-1][1], expected, report)
+    return report, results
 
 
 def _guarded(job: Job) -> tuple[Plan, str]:
@@ -83,8 +105,8 @@ def _on_copies(job: Job, plan: Plan, memory: str, roster: Roster) -> Job:
 
 def _compare(job: Job, number: int, result: Bytes, expected: dict[int, Bytes], report: Report) -> None:
     array, operand = job.plan.arrays[number], job.arguments.operands[number]
-    dtype = job.variant.parameters[operand.parameters[0]].dtype
-    differs = {position: _differs(result, reference, dtype) for position, reference in expected.items()}
+    parameter = job.variant.parameters[operand.parameters[0]]
+    differs = {position: _differs(result, reference, parameter) for position, reference in expected.items()}
     wrong = np.logical_and.reduce(list(differs.values()))  # where no device is known to own it, any may
     first, *others = expected.values()
     if array.merge is Merge.ACCUMULATE and any(not np.array_equal(first, other) for other in others):
@@ -106,9 +128,14 @@ def _compare(job: Job, number: int, result: Bytes, expected: dict[int, Bytes], r
         )
 
 
-def _differs(result: Bytes, reference: Bytes, dtype: np.dtype[Any] | None) -> Mask:
+def _differs(result: Bytes, reference: Bytes, parameter: Parameter) -> Mask:
     """For each byte, whether it differs by more than one device's own rounding."""
     differs: Mask = result != reference
+    dtype = parameter.dtype
+    if (
+        dtype is not None and (padding := datatypes.padding(parameter)).any()
+    ):  # a store may put anything there
+        differs &= ~np.resize(padding, differs.size)
     if dtype is not None and dtype.kind == "f" and differs.any() and not result.size % dtype.itemsize:
         got, wanted = result.view(dtype), reference.view(dtype)
         tolerance = _ROUNDING * float(np.finfo(dtype).eps)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -72,6 +72,8 @@ class Roster:
 
     def fail(self, position: int, error: BaseException) -> None:
         """A device broke. The others take over its work; with none left, the launch ends."""
+        if isinstance(error, MemoryError) and not isinstance(error, Error) and self.usable == [position]:
+            raise CapacityError(f"The host ran out of memory: {error}") from error
         cause = (str(error).splitlines() or [type(error).__name__])[0]
         self.drop(position, f"failed: {cause}")
         if not self.usable and isinstance(error, BuildError | CapacityError):
@@ -94,6 +96,8 @@ class Job:
     arguments: Arguments
     roster: Roster
     memory: str
+    least_chunks: int = 1
+    finished: bool = False  # every result is in the user's arrays
 
 
 def prepare(recipe: Recipe, access: Mapping[str, AccessFunction], call: Call) -> Job:
@@ -148,8 +152,10 @@ def _shares(shares: Any, devices: tuple[Device, ...]) -> tuple[float, ...] | Non
     if shares is None:
         return None
     try:
+        if isinstance(shares, Mapping | Set):
+            raise TypeError
         numbers = tuple(float(share + 0) for share in shares)
-    except TypeError:
+    except (TypeError, OverflowError):
         raise ArgumentTypeError(
             f"shares is {shares!r}. Pass a number for each device, such as (3, 1)."
         ) from None

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 
 from loguru import logger
 
 from splitcl.errors import BuildError, CapacityError, DeviceError, Error
-from splitcl.execution import outcome
+from splitcl.execution import outcome, signals
 from splitcl.execution.job import Job
 from splitcl.execution.recipe import MustRunUnsplit
 from splitcl.execution.round import Round, Unfit
@@ -36,18 +34,25 @@ class Launch:
         self.rounds: list[Round] = []
         self.staffing: Staffing | None = None
         self._began = began
-        self._interrupted = False
+        self._interruption: BaseException | None = None
+
+    @property
+    def troubled(self) -> bool:
+        """Whether a device failed, or ran out of memory."""
+        return bool(self.job.roster.faults or (self.staffing and self.staffing.squeezes))
 
     def run(self, *, progress: bool = False) -> Report:
         job, plan = self.job, self.job.plan
         reason = "Nothing ran: global_size is zero."
         if plan.length * plan.items_across:
-            with ExitStack() as stack:
+            with signals.deferred(self._interrupt), ExitStack() as stack:
                 advance = None
                 if progress:
                     advance = stack.enter_context(progress_bar(plan.kernel, plan.length * plan.items_across))
-                stack.enter_context(self._deferring_ctrl_c())
                 reason = self._run_guarded(stack, advance)
+                job.finished = True
+            if self._interruption is not None:
+                raise outcome.annotate(self._interruption, plan, self._done(), NOTHING)
         chunks: list[ChunkRecord] = sorted(
             (c.record for c in self._chunks() if c.done), key=lambda c: c.start
         )
@@ -68,7 +73,7 @@ class Launch:
             )
         except BaseException as error:
             refused = isinstance(error, BuildError | MustRunUnsplit) or (
-                isinstance(error, Error) and not job.roster.faults
+                isinstance(error, Error) and not (self.rounds or job.roster.faults)
             )
             if self._chunks() or not refused:
                 uncertain = _ranges(chunk for chunk in self._chunks() if chunk.touched) - self._done()
@@ -87,23 +92,26 @@ class Launch:
         staffing = self.staffing = Staffing(job, tuple(map(bool, pinned)))
         todo = span(plan.start, plan.stop)
         while todo:
+            unfit = None
             try:
                 self.rounds.append(
                     Round(staffing, staffing.assign(list(todo)), list(todo), pinned, self._began, advance)
                 )
-                if not self._interrupted:
+                if self._interruption is None:
                     self.rounds[-1].run()
                     self._review(staffing, self.rounds[-1])
                     self._learn(staffing, self.rounds[-1])
-            except Unfit as unfit:
-                self._set_aside(staffing, unfit.position, unfit.cause)
-            if self._interrupted:
-                raise KeyboardInterrupt
+            except Unfit as error:
+                unfit = error.position, error.cause
+            if unfit is not None:  # outside the handler, so that what this raises is not chained to itself
+                self._set_aside(staffing, *unfit)
+            if self._interruption is not None:
+                raise self._interruption
             todo = span(plan.start, plan.stop) - self._done()
         ran = [round_ for round_ in self.rounds if round_.lanes]
         reason = next((r.assignment.reason for r in ran if not r.schedule.gave_up), ran[0].assignment.reason)
         if any(round_.schedule.gave_up for round_ in ran):
-            reason += " The CPU was tried first, and proved too slow."
+            reason += " Another choice was tried first, and proved too slow."
         return " ".join([reason, *job.roster.faults])
 
     def _review(self, staffing: Staffing, round_: Round) -> None:
@@ -154,10 +162,8 @@ class Launch:
             # Its rate with the host's cores to itself, and with resident data already in place.
             unhindered = 1 / max(in_kernel / length, load.moved / load.link / load.length, 1e-15)
             history.record_rate(team, lane.position, load, rate, max(rate, unhindered))
-            if len(team) == len(lane.chunks) == 1 and not load.moved + load.held:
-                seconds = min(
-                    seconds, in_kernel + load.latency
-                )  # a shortcut will repeat it, with no planning
+            if len(team) == 1 and not load.moved + load.held:
+                seconds = min(seconds, in_kernel + load.latency)  # it will be one chunk, with no planning
         whole = len(self.rounds) == 1 and round_.completed and not any(chunk.cold for chunk in self._chunks())
         if round_.schedule.gave_up:
             seconds = self.job.plan.length / sum(
@@ -172,26 +178,10 @@ class Launch:
     def _done(self) -> Ranges:
         return _ranges(chunk for chunk in self._chunks() if chunk.done) if self.rounds else NOTHING
 
-    @contextmanager
-    def _deferring_ctrl_c(self) -> Iterator[None]:
-        """Ctrl-C stops the schedule, and is raised once the chunks in flight have ended."""
-
-        def on_interrupt(*_signal: object) -> None:
-            self._interrupted = True
-            if self.rounds:
-                self.rounds[-1].schedule.cancel()
-
-        ours = threading.current_thread() is threading.main_thread()
-        if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-            yield
-            return
-        signal.signal(signal.SIGINT, on_interrupt)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-        if self._interrupted:
-            raise outcome.annotate(KeyboardInterrupt(), self.job.plan, self._done(), NOTHING)
+    def _interrupt(self, error: BaseException) -> None:
+        self._interruption = error
+        if self.rounds:
+            self.rounds[-1].schedule.cancel()
 
 
 def _ranges(chunks: Iterator[Chunk]) -> Ranges:

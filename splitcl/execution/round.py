@@ -25,6 +25,7 @@ from splitcl.scheduling.schedule import Schedule
 
 _SLOTS = 12  # shared by a round's lanes, which bounds the host memory that staging takes
 _DEEPEST = 8
+_PATIENCE = 0.05  # seconds between looks for an interrupt, while another launch has a device
 _STAGED_BY_KERNEL = 1 << 20
 
 
@@ -96,8 +97,11 @@ class Round:
         if len(connections) > 1:
             tasks.load_dask()
         with ExitStack() as stack:
-            for connection in sorted(connections, key=id):
-                stack.enter_context(connection.lock)
+            for lock in sorted((connection.lock for connection in connections), key=id):
+                while not lock.acquire(timeout=_PATIENCE):
+                    if self.schedule.cancelled:
+                        return
+                stack.callback(lock.release)
             start = time.perf_counter()
             for operand, used, stays in zip(
                 job.arguments.operands, job.plan.whole, self._resident, strict=True

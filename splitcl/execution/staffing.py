@@ -46,6 +46,7 @@ class Staffing:
     def __post_init__(self) -> None:
         job = self.job
         self.stored = tuple(operand.storage is not None for operand in job.arguments.operands)
+        self._layouts: dict[object, Layout] = {}
         self._in_place: dict[int, tuple[bool, ...]] = {}
         for position in list(job.roster.usable):
             try:
@@ -79,14 +80,15 @@ class Staffing:
         """Before a device is ``probed``, which opens it, assume that it can shift pointers."""
         device = self.job.roster.devices[position]
         shifts = not probed or device.connection.addressing.shifts_pointers
-        room = Room(device.name, device.largest_buffer, device.budget, shifts)
-        if (budget := self.squeezes.get(position, Squeeze()).budget) is not None:
-            tight = lay_out(
-                self.job.plan, room._replace(budget=budget), self._in_place[position], resident, alone
-            )
-            if not tight.shortfall:
-                return tight
-        return lay_out(self.job.plan, room, self._in_place[position], resident, alone)
+        squeezed = self.squeezes.get(position, Squeeze()).budget
+        key = (position, resident, alone, shifts, squeezed)
+        if key not in self._layouts:
+            for budget in filter(None, (squeezed, device.budget)):
+                room = Room(device.name, device.largest_buffer, budget, shifts)
+                self._layouts[key] = lay_out(self.job.plan, room, self._in_place[position], resident, alone)
+                if not self._layouts[key].shortfall:
+                    break
+        return self._layouts[key]
 
     def _load(self, position: int) -> Load:
         device, plan = self.job.roster.devices[position], self.job.plan
@@ -116,7 +118,8 @@ class Staffing:
             shares = {
                 position: roster.shares[position] for position in roster.usable if roster.shares[position]
             }
-            return self._fixed(shares or {roster.usable[0]: 1.0}, todo, "the shares are fixed")
+            why = "the shares are fixed" if len(roster.devices) > 1 else "it is the only choice"
+            return self._fixed(shares or {roster.usable[0]: 1.0}, todo, why)
         loads = {position: self.loads[position] for position in roster.usable}
         if any(
             stays and not direct
@@ -166,7 +169,7 @@ class Staffing:
             present = (
                 sum(s.fraction_on(None if on_host else device.connection) * size for s, size in held) / total
             )
-            rate = self.history.rate((), position, load) or load.guessed_rate
+            rate = self.history.expected_rate((), position, loads)
             capacity = math.inf if on_host else 0.9 * device.budget / total
             sites[position] = Site(load.length / rate, load.latency, total / link, present, capacity)
         positions: dict[object, int] = {
@@ -211,9 +214,14 @@ class Staffing:
 
     def pace(self, position: int, team: Team) -> Pace:
         load = self.loads[position]
-        rate = self.history.rate(() if any(self.stored) else team, position, load)
         staged = max((self.loads[p].staged for p in team if not self.loads[p].on_host), default=0)
-        pace = estimates.pace(load, rate, SLOT_BYTES, staged if load.on_host else 0)
+        team = () if any(self.stored) else team
+        rate, measured = (
+            self.history.expected_rate(team, position, self.loads),
+            self.history.rate(team, position, load),
+        )
+        pace = estimates.pace(load, rate, measured is not None, SLOT_BYTES, staged if load.on_host else 0)
+        pace.most = max(1, min(pace.most, -(-load.length // self.job.least_chunks)))
         if times := self.squeezes.get(position, Squeeze()).times:
-            pace.most = max(1, min(pace.most, load.length) >> 2 * times)
+            pace.most = max(1, pace.most >> 2 * times)
         return pace

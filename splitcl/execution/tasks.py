@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 
 from splitcl.errors import CapacityError, Error
@@ -39,38 +40,46 @@ def _run_lane(lane: Lane, lanes: Sequence[Lane], schedule: Schedule) -> None:
 
 def load_dask() -> None:
     """Dask takes long to import. A launch with one lane does without it, and others must not time it."""
-    import dask.threaded  # noqa: F401
+    with suppress(RuntimeError):
+        import dask.threaded  # noqa: F401
+
+
+class _Once:
+    """A call that runs on whichever thread asks first. Later askers wait for it to end."""
+
+    def __init__(self, function: Callable[[], None]) -> None:
+        self._started = False
+        self._function = function
+        self._lock = threading.Lock()
+
+    def __call__(self, *_after: None) -> None:
+        with self._lock:
+            if not self._started:
+                self._started = True
+                self._function()
 
 
 def execute(lanes: Sequence[Lane], schedule: Schedule, merge: Callable[[], None]) -> None:
     """No lane outlives this call. One lane has nothing to merge, and runs on the caller's thread."""
     if len(lanes) == 1:
-        _run_lane(lanes[0], lanes, schedule)
+        _run_lane(lanes[0], (), schedule)
         return
-    from dask import threaded
-    from dask.task_spec import Task, TaskRef
-
-    running = [threading.Lock() for _ in lanes]
-    merging, merged = threading.Lock(), threading.Event()
-
-    def lane_task(number: int) -> None:
-        with running[number]:
-            _run_lane(lanes[number], lanes, schedule)
-
-    def merge_task(*_lanes: None) -> None:
-        with merging:
-            if not merged.is_set():
-                merged.set()
-                merge()
-
-    graph = {f"lane-{n}": Task(f"lane-{n}", partial(lane_task, n)) for n in range(len(lanes))}
-    graph["merge"] = Task("merge", merge_task, *map(TaskRef, graph))
+    runs, merging = [_Once(partial(_run_lane, lane, lanes, schedule)) for lane in lanes], _Once(merge)
     try:
+        from dask import threaded
+        from dask.task_spec import Task, TaskRef
+
+        graph = {f"lane-{number}": Task(f"lane-{number}", run) for number, run in enumerate(runs)}
+        graph["merge"] = Task("merge", merging, *map(TaskRef, graph))
         threaded.get(graph, "merge", pool=_pool(), callbacks=(), chunksize=1)
-    except BaseException:  # such as one that the application's signal handler raises
-        schedule.cancel()
-        for lock in running:
-            with lock:
-                pass
-        merge_task()
-        raise
+    except BaseException as error:
+        # Pools close when the main thread ends. Then the lanes take turns here, and none may wait for another.
+        closed = isinstance(error, RuntimeError) and "shutdown" in str(error)
+        if closed:
+            schedule.stop_sharing()
+        else:  # such as one that the application's signal handler raises
+            schedule.cancel()
+        for run in (*runs, merging):
+            run()
+        if not closed:
+            raise

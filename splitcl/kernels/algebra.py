@@ -25,7 +25,7 @@ from splitcl.kernels.sources import groups, load
 _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 
 #: Up to this size a sparse matrix goes to each device whole: planning its ranges would cost more.
-_FEW_ENTRIES = 2**19
+_FEW_ENTRIES = 2**22
 
 
 def saxpy(a: float, x: Operand, y: Data, **options: Unpack[LaunchOptions]) -> Data:

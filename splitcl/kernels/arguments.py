@@ -61,8 +61,15 @@ def require_shape(function: str, name: str, data: Data, shape: Shape) -> None:
 
 def real(function: str, name: str, value: Any) -> float:
     """Return ``value``, which must be a real number, as a float."""
-    if type(value) is float or isinstance(value, numbers.Real):
-        return float(value)
+    if type(value) is float:
+        return value
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    if isinstance(value, numbers.Real):
+        try:
+            return float(value)
+        except OverflowError:
+            raise ArgumentValueError(f"{function}: {name} is too large for a float.") from None
     raise ArgumentTypeError(f"{function}: {name} is a {type(value).__name__}, but must be a real number.")
 
 

@@ -61,9 +61,11 @@ def black_scholes(
     rate, volatility = real(function, "rate", rate), real(function, "volatility", volatility)
     if volatility < 0:
         raise ArgumentValueError(f"{function}: volatility is {volatility}, but must not be negative.")
-    if out is not None and (not isinstance(out, tuple | list) or len(out) != 2 or out[0] is out[1]):
+    if out is not None and (not isinstance(out, tuple | list) or len(out) != 2):
         raise ArgumentTypeError(f"{function}: out must be a pair of different arrays, (call, put).")
     call, put = (result(function, one, spot.shape, dtype, spot, strike, years) for one in out or (None, None))
+    if out is not None and apart(call, put) is not call:
+        raise ArgumentTypeError(f"{function}: out must be a pair of different arrays, (call, put).")
     if spot.size:
         group, block = 256, 4096
         load(function, dtype)(

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 
 Range = tuple[int, int]
+
+_START, _STOP = itemgetter(0), itemgetter(1)
 
 
 class Ranges:
@@ -41,17 +45,16 @@ class Ranges:
     def __or__(self, other: Ranges) -> Ranges:
         if not other._ranges or self._ranges == other._ranges:
             return self
-        return Ranges(self._ranges + other._ranges)
+        first, end = self._near(other)
+        return self._spliced(first, end, Ranges(self._ranges[first:end] + other._ranges)._ranges)
 
     def __sub__(self, other: Ranges) -> Ranges:
         if not self._ranges or not other._ranges:
             return self
         kept: list[Range] = []
-        cuts, first = other._ranges, 0
-        for start, stop in self._ranges:
-            while first < len(cuts) and cuts[first][1] <= start:
-                first += 1
-            at = first
+        cuts, (first, end) = other._ranges, self._near(other)
+        for start, stop in self._ranges[first:end]:
+            at = bisect_right(cuts, start, key=_STOP)
             while at < len(cuts) and cuts[at][0] < stop:
                 if start < cuts[at][0]:
                     kept.append((start, cuts[at][0]))
@@ -59,7 +62,17 @@ class Ranges:
                 at += 1
             if start < stop:
                 kept.append((start, stop))
-        return Ranges(kept) if kept else NOTHING
+        return self._spliced(first, end, tuple(kept))
+
+    def _near(self, other: Ranges) -> tuple[int, int]:
+        """The positions of the ranges that touch the other set's hull. A small change leaves the rest alone."""
+        low, high = other._ranges[0][0], other._ranges[-1][1]
+        return bisect_left(self._ranges, low, key=_STOP), bisect_right(self._ranges, high, key=_START)
+
+    def _spliced(self, first: int, end: int, middle: tuple[Range, ...]) -> Ranges:
+        spliced = Ranges.__new__(Ranges)
+        spliced._ranges = self._ranges[:first] + middle + self._ranges[end:]
+        return spliced
 
     def __and__(self, other: Ranges) -> Ranges:
         return self - (self - other)

@@ -167,6 +167,8 @@ def _same(first: Operand, second: Operand) -> bool:
         return first.storage is second.storage
     if a.nbytes != b.nbytes or not np.may_share_memory(a, b) or a.ctypes.data != b.ctypes.data:
         return False
+    if first.origin != second.origin or (a.dtype != b.dtype and first.written != second.written):
+        return False
     plain = not first.needs_copy and not second.needs_copy
     return plain or (a.shape, a.strides, a.dtype) == (b.shape, b.strides, b.dtype)
 

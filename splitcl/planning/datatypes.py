@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Set
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from splitcl.errors import ArgumentTypeError, ArgumentValueError
 from splitcl.language.signature import Parameter
@@ -56,6 +57,9 @@ def _holds(dtype: np.dtype[Any], parameter: Parameter) -> bool:
         return wanted.itemsize == 1
     if (dtype.names is not None or dtype.kind == "c") and dtype.itemsize != parameter.size:
         return False
+    given, named = dtype.fields, wanted.fields
+    if given and named and any(given[name][1] != named[name][1] for name in given.keys() & named.keys()):
+        return False
     # Either side may name padding, or members of a union, that the other leaves out.
     have, want = _tiled(dtype, parameter.size), _tiled(wanted, parameter.size)
     return bool(have) and (have <= want or want <= have)
@@ -82,6 +86,15 @@ def _leaves(dtype: np.dtype[Any], offset: int) -> Iterator[tuple[int, np.dtype[A
         yield offset, dtype.newbyteorder("=")
 
 
+def padding(parameter: Parameter) -> npt.NDArray[np.bool_]:
+    """Which bytes of a parameter's type belong to no field or lane."""
+    assert parameter.dtype is not None
+    unused = np.ones(parameter.size, bool)
+    for offset, leaf in _leaves(np.dtype((parameter.dtype, (parameter.lanes,))), 0):
+        unused[offset : offset + leaf.itemsize] = False
+    return unused
+
+
 @lru_cache(maxsize=1024)
 def packer(parameter: Parameter) -> Packer:
     """Turns a value into a by-value parameter's bytes. It may raise anything; ``pack`` explains."""
@@ -98,13 +111,35 @@ def packer(parameter: Parameter) -> Packer:
 def _components(parameter: Parameter, value: Any) -> list[Any]:
     if isinstance(value, np.ndarray) and value.dtype.names is not None:
         value = value.reshape(())[()]
-    values = [value.real, value.imag] if isinstance(value, complex | np.complexfloating) else list(value)
+    values = [value.real, value.imag] if isinstance(value, complex | np.complexfloating) else _ordered(value)
     return values[:3] if parameter.lanes == 3 and len(values) == 4 else values
+
+
+def _pack_fields(dtype: np.dtype[Any], value: Any) -> bytes:
+    """A struct from nested tuples, with each field converted as strictly as a scalar is."""
+    if dtype.fields is not None:
+        packed = bytearray(dtype.itemsize)
+        for (part, offset, *_), item in zip(dtype.fields.values(), _ordered(value), strict=True):
+            packed[offset : offset + part.itemsize] = _pack_fields(part, item)
+        return bytes(packed)
+    if dtype.subdtype is not None:
+        base, (length, *rest) = dtype.subdtype
+        row = np.dtype((base, tuple(rest)))
+        return b"".join(
+            _pack_fields(row, item) for _, item in zip(range(length), _ordered(value), strict=True)
+        )
+    return struct.pack(f"={_FORMATS[dtype.str[1:]]}", value)
+
+
+def _ordered(value: Any) -> list[Any]:
+    if isinstance(value, Mapping | Set):
+        raise TypeError
+    return list(value)
 
 
 def _pack_record(parameter: Parameter, value: Any) -> bytes:
     if isinstance(value, tuple) and parameter.dtype is not None:
-        value = np.array(value, parameter.dtype)
+        return _pack_fields(parameter.dtype, value)
     if not isinstance(value, np.ndarray | np.generic) or not _holds(value.dtype, parameter):
         raise TypeError
     packed = np.asarray(value).astype(value.dtype.newbyteorder("=")).tobytes()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from splitcl.errors import CapacityError
 from splitcl.planning.plan import Merge, Plan
+from splitcl.planning.reaches import Declared
 from splitcl.planning.windows import WINDOW_ALIGNMENT, Touch, carried_size
 
 _FROM_ZERO = 1 << 62  # an alignment that rounds every window's start down to byte 0
@@ -63,23 +64,44 @@ class Layout:
         return self.room.budget - sum(self.sizes(self.plan.whole, Mode.HELD))
 
     @cached_property
-    def resident_allowance(self) -> int:
-        return self.spare * 3 // 4 if Mode.STREAMED in self.modes else self.spare
+    def resident_limit(self) -> int:
+        """What resident windows may take, and still leave room for a granule of the streamed ones."""
+        return self.spare - max(
+            self._with_slack(self.plan.touches(*run), Mode.STREAMED) for run in self._samples
+        )
 
     @cached_property
-    def shortfall(self) -> str | None:
-        """Why the device cannot run even one granule, judged at the start, the middle and the end."""
+    def resident_allowance(self) -> int:
+        """What they should take, for streamed chunks to be of a good size."""
+        return min(self.resident_limit, self.spare * 3 // 4) if Mode.STREAMED in self.modes else self.spare
+
+    @cached_property
+    def _samples(self) -> list[tuple[int, int]]:
+        """The first, the middle and the last granule, which stand for all."""
         plan = self.plan
         last = (plan.length - 1) // plan.granule * plan.granule
         starts = {plan.start + at for at in (0, last // 2 // plan.granule * plan.granule, last)}
-        return next(
-            filter(None, (self._problem(at, min(at + plan.granule, plan.stop)) for at in starts)), None
-        )
+        return [(start, min(start + plan.granule, plan.stop)) for start in sorted(starts)]
+
+    def _with_slack(self, touches: tuple[Touch, ...], mode: Mode) -> int:
+        """Another granule's windows may start further from a multiple of their alignment."""
+        sizes = self.sizes(touches, mode)
+        return sum(sizes) + WINDOW_ALIGNMENT * len(sizes) * (self.plan.length > self.plan.granule)
+
+    @cached_property
+    def shortfall(self) -> str | None:
+        """Why the device cannot run even one granule."""
+        return next(filter(None, (self._problem(*run) for run in self._samples)), None)
 
     def _problem(self, start: int, stop: int) -> str | None:
-        total = 0
+        touches = self.plan.touches(start, stop)
+        total = (
+            self.room.budget
+            - self.spare
+            + sum(self._with_slack(touches, m) for m in (Mode.STREAMED, Mode.RESIDENT))
+        )
         for position, (array, mode) in enumerate(zip(self.plan.arrays, self.modes, strict=True)):
-            used = (self.plan.whole if mode is Mode.HELD else self.plan.touches(start, stop))[position]
+            used = (self.plan.whole if mode is Mode.HELD else touches)[position]
             size = used.stop - used.base(self.alignments[position])
             if size > self.room.largest_buffer:
                 cause = f" ({array.note})" if array.note else ""
@@ -87,7 +109,6 @@ class Layout:
                     f"{self.room.name} must hold {size:,} bytes of '{array.name}' at once{cause}, and its "
                     f"largest buffer has {self.room.largest_buffer:,}"
                 )
-            total += 0 if mode is Mode.IN_PLACE else size
         if total > self.room.budget:
             names = [
                 a.name
@@ -108,7 +129,7 @@ class Layout:
         """Cut a device's share into runs whose resident windows fit. The same share gives the same cuts."""
         cuts = []
         while start < stop:
-            end = self._shorten(start, stop, (Mode.RESIDENT,), self.resident_allowance, self.spare)
+            end = self._shorten(start, stop, (Mode.RESIDENT,), self.resident_allowance, self.resident_limit)
             cuts.append((start, end))
             start = end
         return cuts
@@ -157,12 +178,19 @@ class Layout:
         )
 
 
-@lru_cache(maxsize=128)
 def lay_out(
     plan: Plan, room: Room, in_place: tuple[bool, ...], resident: tuple[bool, ...], alone: bool
 ) -> Layout:
     """Choose each array's mode. Shared arrays are held if they fit, and streamed again and again if not."""
+    # A plan with access functions is used once, and a cache would keep alive the arrays that they look at.
+    declared = any(isinstance(array.reach, Declared) for array in plan.arrays)
+    return (_lay_out.__wrapped__ if declared else _lay_out)(plan, room, in_place, resident, alone)
 
+
+@lru_cache(maxsize=128)
+def _lay_out(
+    plan: Plan, room: Room, in_place: tuple[bool, ...], resident: tuple[bool, ...], alone: bool
+) -> Layout:
     def modes(hold_shared: bool) -> tuple[Mode, ...]:
         chosen = []
         for array, direct, stays in zip(plan.arrays, in_place, resident, strict=True):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from splitcl.errors import ArgumentValueError, OutOfRangeError
-from splitcl.language.footprints import Analysis, NDRange, analyse
+from splitcl.language.footprints import Analysis, Footprint, NDRange, analyse
 from splitcl.language.signature import Parameter
 from splitcl.language.translation import Translation
 from splitcl.planning import datatypes
@@ -162,6 +163,11 @@ def _along(request: Request, dimension: int, arrays: list[ArrayPlan], cost: floa
     if any(array.written and isinstance(array.reach, Declared) for array in arrays):
         granule *= -(-length // (granule * _DECLARED_GRANULES))
     ruled = tuple(_with_rule(array, dimension, granule, length) for array in arrays)
+    # Writes that take a flat id apart may be disjoint only between whole rows.
+    overlapping = [a.reach for a in ruled if a.merge is Merge.CHANGED and isinstance(a.reach, Footprint)]
+    rows = math.lcm(granule, *(reach.period(dimension) for reach in overlapping))
+    if granule < rows <= length // 2 and any(reach.disjoint(dimension, rows) for reach in overlapping):
+        granule, ruled = rows, tuple(_with_rule(array, dimension, rows, length) for array in arrays)
     return Plan(request.kernel, shape, dimension, granule, 0, length, ruled, cost)
 
 

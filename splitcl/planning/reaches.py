@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,6 +12,14 @@ from splitcl.language.ranges import Ranges
 from splitcl.language.regions import EMPTY, EVERYTHING, Region
 
 AccessFunction = Callable[[int, int], tuple[int, int]]
+
+
+class _Calling(threading.local):
+    active = False
+
+
+#: Whether this thread is inside an access function. Lanes call those while they hold their devices.
+calling = _Calling()
 
 
 class Whole:
@@ -40,12 +49,15 @@ class Declared:
 
     def reads(self, dim: int, start: int, stop: int, /) -> Region:
         ids = (start + self.offset, stop + self.offset)
+        calling.active = True
         try:
             first, end = map(operator.index, self.function(*ids))
         except Exception as error:
             raise ArgumentValueError(
                 f"{self.label} failed for the ids {ids}: {error!r}. It must return two integers, (first, end)."
             ) from error
+        finally:
+            calling.active = False
         if first > end:
             raise ArgumentValueError(
                 f"{self.label} gave ({first}, {end}) for the ids {ids}: first is past end."

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import threading
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pyopencl as cl
 
-from splitcl.runtime import probes, quirks
+from splitcl.runtime import probes, process, quirks
 from splitcl.runtime.pool import Pool
 from splitcl.runtime.slots import Slots
+from splitcl.scheduling.tuner import Tuner
 
-_probing = threading.Lock()  # every device runs the same probe, which PoCL cannot do at once
+_T = TypeVar("_T")
+_opening = threading.RLock()  # for all devices, as each runs the same probe, which PoCL cannot do at once
+
+
+class _once(cached_property[_T]):
+    """A cached property that two threads cannot both compute."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> _T:  # type: ignore[override]
+        with _opening:
+            value: _T = super().__get__(instance, owner)
+            return value
 
 
 class Queues(NamedTuple):
@@ -39,44 +50,39 @@ class Connection:
         self.largest_group = device.max_work_group_size
         self.largest_group_sides = tuple(device.max_work_item_sizes)
         self.local_memory = device.local_mem_size
-        self.lock = threading.Lock()
+        self.lock = process.device_lock()
+        self.tuner = Tuner()
         self.saved_bytes = 0  # of resident arrays, copied to the host so far
-        self._opening = threading.Lock()
-        self._context: cl.Context | None = None
 
-    @cached_property
+    @_once
     def context(self) -> cl.Context:
-        with self._opening:  # two threads may get here at once
-            if self._context is None:
-                self._context = cl.Context([self.device])
-            return self._context
+        return cl.Context([self.device])
 
-    @cached_property
+    @_once
     def queues(self) -> Queues:
         """A sub-device must be named: PoCL lists its parent as the device of its context."""
         timed = cl.command_queue_properties.PROFILING_ENABLE
         upload, kernel, download = (cl.CommandQueue(self.context, self.device, timed) for _ in range(3))
         return Queues(upload, kernel, download, cl.CommandQueue(self.context, self.device))
 
-    @cached_property
+    @_once
     def pool(self) -> Pool:
         return Pool(
             self.context, 128 << 20 if self.on_host else min(self.device.global_mem_size // 8, 4 << 30)
         )
 
-    @cached_property
+    @_once
     def slots(self) -> Slots:
         return Slots(None if self.on_host else self.context)
 
-    @cached_property
+    @_once
     def placeholder(self) -> cl.Buffer:
         """Stands for an array that a chunk does not touch, whose pointer must still not be null."""
         return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, 128)
 
-    @cached_property
+    @_once
     def addressing(self) -> probes.Addressing:
-        with _probing:
-            return probes.addressing(self.context, self.queues.plain, self.alignment)
+        return probes.addressing(self.context, self.queues.plain, self.alignment)
 
     @property
     def may_share_memory(self) -> bool:
@@ -86,7 +92,7 @@ class Connection:
         except cl.Error:  # the query is deprecated since OpenCL 2.0
             return True
 
-    @cached_property
+    @_once
     def shares_memory(self) -> bool:
         """Whether kernels can work in place on the host's arrays."""
         return self.may_share_memory and self.addressing.shares_memory

@@ -125,7 +125,10 @@ class Copy:
             elif not self._start_kernel(to, source, stream):
                 parts = min(len(to), -(-to.size // _THREAD_PART))
                 for part in zip(np.array_split(to, parts), np.array_split(source, parts), strict=True):
-                    self._futures.append(_threads().submit(_copy, *part))
+                    try:
+                        self._futures.append(_threads().submit(_copy, *part))
+                    except RuntimeError:  # pools close when the main thread ends
+                        _copy(*part)
 
     def _start_kernel(self, to: Bytes, source: Bytes, stream: bool) -> bool:
         try:

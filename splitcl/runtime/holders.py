@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
+from splitcl.errors import DataLostError
 from splitcl.language.ranges import NOTHING, Range, Ranges
 from splitcl.language.regions import Box, Region
 from splitcl.planning.arguments import Operand
@@ -51,9 +53,9 @@ class Holder:
     def commit(self, used: Touch) -> None:
         """A chunk has ended well."""
 
-    def spoil(self, used: Touch) -> bool:
-        """A chunk failed after its kernel began. Returns whether that destroyed data that it needs."""
-        return False
+    def spoil(self, used: Touch, read: bool) -> tuple[bool, bool]:
+        """A chunk failed after its kernel began. Did that change resident data? And data that the chunk needs?"""
+        return False, False
 
     def leave(self, completed: bool) -> None:
         """The run of chunks has ended, and no command is under way."""
@@ -214,11 +216,15 @@ class Resident(Holder):
         if used.fetch:
             self._storage.wrote(self.replica, used.changed)
 
-    def spoil(self, used: Touch) -> bool:
+    def spoil(self, used: Touch, read: bool) -> tuple[bool, bool]:
         if self.replica is None or not used.fetch:
-            return False
+            return False, False
+        only_here = used.changed - self._storage.on_host
+        if not read:  # a second run overwrites all that this one did, and the rest is worth saving
+            with suppress(DataLostError):
+                self._storage.to_host(only_here, must=False)
         self._storage.distrust(self.replica, used.changed)
-        return bool(self._storage.lost(used.changed))
+        return bool(only_here), bool(only_here) and (read or bool(self._storage.lost(used.needed)))
 
     def leave(self, completed: bool) -> None:
         if self.replica is not None:

@@ -23,7 +23,7 @@ from splitcl.planning.arguments import Arguments
 from splitcl.planning.layout import Layout, Mode
 from splitcl.planning.windows import Touch
 from splitcl.reporting.records import ChunkRecord, DeviceRecord, WindowRecord
-from splitcl.runtime import images, quirks, transfers
+from splitcl.runtime import images, process, quirks, transfers
 from splitcl.runtime.connection import Connection
 from splitcl.runtime.flow import Flag, Flow, Steps, until
 from splitcl.runtime.holders import Held, Holder, Resident, Window
@@ -81,6 +81,7 @@ class Lane:
         try:
             self._values = images.on_device(self.connection, self.arguments.values)
             self.record.bytes_in += sum(picture.nbytes for picture, _ in self._pictures())
+            self.connection.tuner.restart()
             self._pump(schedule)
         except BaseException as error:
             self.error = error
@@ -98,6 +99,8 @@ class Lane:
         pending: deque[Range] = deque()
         flow = self._flow
         while flow.error is None and not schedule.cancelled:
+            if process.closing:
+                schedule.cancel()
             if len(flow) < self.depth and self._free_slots:
                 if not pending and (taken := schedule.take(self.number, time.perf_counter())):
                     pending.append(taken)
@@ -171,6 +174,8 @@ class Lane:
         chunk.done = True
         record = chunk.record
         schedule.finish(self.number, record.stop - record.start, time.perf_counter(), timed=not chunk.cold)
+        if uploads.batches and not chunk.cold:
+            self.connection.tuner.observe(record.bytes_in + record.bytes_out, time.perf_counter())
         with suppress(cl.Error):
             transfer.record_times()
         self._release(chunk)
@@ -228,7 +233,7 @@ class Lane:
         first, after, enqueued = len(transfer.events), transfer.events[-1:], time.perf_counter()
         for tile in cover:
             hidden = self.program.hidden_values(plan, tile, shifts)
-            transfer.events.append(self.program.enqueue(queue, plan, tile, values + hidden, after))
+            self.program.enqueue(queue, plan, tile, values + hidden, transfer.events, after)
             if not chunk.started:
                 chunk.started = True
                 self._touch(chunk, Mode.IN_PLACE)
@@ -292,11 +297,11 @@ class Lane:
                         event.wait()
                 chunk.transfer.settle()
             if chunk.started and not chunk.done:
-                spoiled = [
-                    holder.spoil(used) for holder, used in zip(self.holders, chunk.touches, strict=True)
-                ]
-                if any(spoiled):
-                    self._touch(chunk, Mode.RESIDENT)
+                for holder, used, array in zip(
+                    self.holders, chunk.touches, self.layout.plan.arrays, strict=True
+                ):
+                    touched, dirty = holder.spoil(used, array.read)
+                    chunk.touched, chunk.dirty = chunk.touched or touched, chunk.dirty or dirty
             self._release(chunk)
 
     def _pictures(self) -> list[tuple[images.Picture, cl.Image]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,8 @@ class Program:
         self.kernel.set_scalar_arg_dtypes(types + [np.int64] * len(hidden or ()))
         info = cl.kernel_work_group_info
         self.largest_group = self.kernel.get_work_group_info(info.WORK_GROUP_SIZE, device.cl_device)
+        if quirks.understates_group_limit(device.runtime):
+            self.largest_group = device.connection.largest_group
         self.local_bytes = self.kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device.cl_device)
         self._hidden = hidden
         self._connection = device.connection
@@ -111,9 +114,13 @@ class Program:
         plan: Plan,
         tile: Tile,
         values: Sequence[Any],
+        events: list[cl.Event],
         after: list[cl.Event] | None = None,
-    ) -> cl.Event:
-        """``values`` are the user's arguments, then the hidden ones."""
+    ) -> None:
+        """Add one tile's event to ``events``. ``values`` are the user's arguments, then the hidden ones."""
         self.kernel.set_args(*values)
         offset = plan.ndrange.offset if self._hidden is None and any(plan.ndrange.offset) else None
-        return cl.enqueue_nd_range_kernel(queue, self.kernel, tile.size, tile.local, offset, after)
+        # With no Python code between the call and the list, no interrupt can lose the event.
+        events.extend(
+            starmap(cl.enqueue_nd_range_kernel, [(queue, self.kernel, tile.size, tile.local, offset, after)])
+        )

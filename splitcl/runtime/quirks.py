@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import ctypes
 import re
 import shutil
@@ -25,6 +26,9 @@ LARGEST_PITCH = (1 << 31) - 1
 
 #: PoCL compiles a kernel once for grids up to this wide, and once for wider ones.
 SMALL_GRID = 65534
+
+# An exception with one of pyopencl's among its causes could not be pickled, so it would not reach a Dask client.
+copyreg.pickle(cl._cl._ErrorRecord, lambda record: (str, (f"{record.routine()}: {record.what()}",)))  # type: ignore[arg-type, return-value]
 
 
 def runtime_of(platform: cl.Platform) -> str:
@@ -85,7 +89,12 @@ def copies_read_only(runtime: str) -> bool:
 
 def staging_cores(runtime: str, cores: int) -> int:
     """PoCL's threads keep the thread that feeds the GPU off its core for milliseconds, unless some are left."""
-    return cores * 3 // 4 if runtime == "pocl" and cores >= 8 else cores
+    return cores * 7 // 8 if runtime == "pocl" and cores >= 8 else cores
+
+
+def understates_group_limit(runtime: str) -> bool:
+    """NVIDIA is reported to give 256 as every kernel's largest work-group, and to run larger ones."""
+    return runtime == "nvidia"
 
 
 def recompiles_for_local_size(runtime: str) -> bool:

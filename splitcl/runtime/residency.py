@@ -15,12 +15,14 @@ from collections.abc import Mapping
 
 import pyopencl as cl
 
-from splitcl.errors import DataLostError
+from splitcl.errors import CapacityError, DataLostError
 from splitcl.language.ranges import NOTHING, Ranges, span
 from splitcl.runtime import process
 from splitcl.runtime.connection import Connection
 from splitcl.runtime.pool import Block
 from splitcl.runtime.slots import Bytes, host_bytes
+
+_MOST_REPLICAS = 64  # on one device; launches on ever new ranges would pile them up
 
 
 class Replica:
@@ -58,7 +60,12 @@ class Storage:
     def host(self) -> Bytes:
         with self.lock:
             if self._host is None:
-                self._host = host_bytes(self.nbytes, zeroed=True)
+                try:
+                    self._host = host_bytes(self.nbytes, zeroed=True)
+                except MemoryError:
+                    raise CapacityError(
+                        f"The host has no room for an Array of {self.nbytes:,} bytes."
+                    ) from None
             return self._host
 
     def to_host(self, ranges: Ranges, *, must: bool = True) -> None:
@@ -66,19 +73,25 @@ class Storage:
         with self.lock:
             missing = ranges - self.on_host
             failure = None
-            for replica in self.replicas if missing else ():
+            for replica in self.replicas * 2 if missing else ():  # a read that fails is tried once more
                 process.use_drivers()
                 try:
                     self._save(replica, missing & replica.valid)
                 except cl.Error as error:
                     failure = error
                 missing -= self.on_host
-            if missing and (must or failure):
-                elements = Ranges((a // self._itemsize, -(-b // self._itemsize)) for a, b in missing)
+            lost = self.lost(missing) if missing else missing
+            if lost and must:
                 raise DataLostError(
-                    f"The flat elements {elements!r:.200} of an Array had their only copy on a device that "
-                    f"failed{f' ({failure})' if failure else ''}. Overwrite them before reading them."
-                ) from failure
+                    f"{self._name(lost)} on a device that failed. Overwrite them before reading them."
+                )
+            if missing != lost:
+                problem = f"on a device that could not be read ({failure}). Nothing is discarded, so you can try again."
+                raise DataLostError(f"{self._name(missing - lost)} {problem}") from failure
+
+    def _name(self, ranges: Ranges) -> str:
+        elements = Ranges((start // self._itemsize, -(-stop // self._itemsize)) for start, stop in ranges)
+        return f"The flat elements {elements!r:.200} of an Array had their only copy"
 
     def _save(self, replica: Replica, ranges: Ranges) -> None:
         connection = replica.connection
@@ -153,6 +166,9 @@ class Storage:
                     new.valid |= old.valid
                     old.valid = NOTHING
                     self.drop(old)
+            idle = [old for old in self.replicas[:-1] if old.connection is connection and not old.users]
+            if len(idle) >= _MOST_REPLICAS:
+                self.drop(min(idle, key=lambda old: old.last_use))
         return new
 
     def claim(self, replica: Replica, ranges: Ranges) -> tuple[Ranges, Ranges]:

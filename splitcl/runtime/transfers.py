@@ -138,6 +138,7 @@ class Transfer:
         self.slots = slots
         self.events: list[cl.Event] = []
         self.queues = connection.queues
+        self._tuner = connection.tuner
         self._ledger = ledger
         self._began = began
         self._copies: list[Copy] = []
@@ -221,7 +222,7 @@ class Transfer:
     def _copy(self, phase: Phase, pairs: list[Pair]) -> Steps:
         start = time.perf_counter() - self._began
         self._copies.append(copy := Copy())
-        copy.start(pairs, stream=phase == "stage out")
+        copy.start(pairs, stream=phase == "stage out" or self._tuner.stream)
         yield from until(copy)
         self._ledger.spans.append(Span(phase, start, time.perf_counter() - self._began))
 

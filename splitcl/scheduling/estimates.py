@@ -19,6 +19,7 @@ _GPU_WAVE = 2048  # work-items that one compute unit of a GPU runs at once
 _PIECE = 16 << 20  # of one array. Smaller ones wait on Python, and larger ones overflow the last-level cache.
 _STREAMING = 1e9  # bytes a second on each core, from which a kernel's speed is the memory's, and so even
 _SMALLEST_TRANSFER = 6 << 20  # takes as long to move as a chunk takes to handle
+_LONGEST = 0.2  # seconds for a chunk
 _LARGEST_CHUNK = 1 << 31  # work-items; some drivers count work-groups in 32 bits
 
 
@@ -64,20 +65,21 @@ class Load(NamedTuple):
         return self.length / max(operations / speed, self.touched / bandwidth, self.moved / self.link)
 
 
-def pace(load: Load, rate: float | None, slot_bytes: int, staged: int) -> Pace:
+def pace(load: Load, rate: float, measured: bool, slot_bytes: int, staged: int) -> Pace:
     """Chunk sizes for a device. A CPU whose cores have ``staged`` bytes to copy for a GPU takes short ones."""
     if load.on_host:
-        items = max(load.compute_units * load.group_items, 5e-5 * load.guessed_rate * load.items_across)
+        items = max(load.compute_units * load.group_items, 5e-5 * rate * load.items_across)
     else:  # the costlier the arithmetic is beside the transfers, the more it matters to fill the GPU
         intensity = load.cost * load.length * load.items_across / max(load.moved, 1)
-        items = load.compute_units * _GPU_WAVE * min(4, intensity / 200)
+        items = load.compute_units * _GPU_WAVE * min(4, intensity / 2000)
     least = items / load.items_across
     most = _LARGEST_CHUNK / load.items_across
     if load.moved:
         step = load.length / max(
             map(sum, zip(*load.streams, strict=True))
         )  # for a byte in the busier direction
-        least = max(least, _SMALLEST_TRANSFER * step, 4 * load.halo * step)
+        brief = rate * (_LONGEST if measured else 5 * _LONGEST)  # costly work hides any transfer
+        least = max(least, min(brief, max(_SMALLEST_TRANSFER, 4 * load.halo) * step))
         filling = (0.25 if load.on_host else 0.97) * slot_bytes * step  # a CPU's buffers are host memory too
         if load.staged:
             filling = min(filling, _PIECE * load.length / max(map(max, load.streams)))
@@ -85,5 +87,5 @@ def pace(load: Load, rate: float | None, slot_bytes: int, staged: int) -> Pace:
     sizes = max(1, int(least)), max(1, int(most))
     staging = staged / load.length / _STAGING_RATE
     cores = load.compute_units if load.on_host else 16
-    even = rate is not None and rate * load.touched / load.length > _STREAMING * cores
-    return Pace(rate or load.guessed_rate, rate is not None, *sizes, 2e-3 if staged else 0.2, staging, even)
+    even = measured and rate * load.touched / load.length > _STREAMING * cores
+    return Pace(rate, measured, *sizes, 2e-3 if staged else _LONGEST, staging, even)

@@ -21,6 +21,9 @@ _PROBE = 1 / 16  # the same, while its rate is only a guess
 _PARTS = 32  # chunks in a share, if long enough: a costly stretch must not fall to one lane
 _SHORT = 1e-3  # seconds; handing out a chunk takes about a tenth of this
 _WORTH = 0.25  # of the work that a CPU displaces by taking cores from staging, what it must do itself
+_TRIAL = 1 / 2048  # of the work, the first chunk of a team that has a deadline
+_EVIDENCE = 5e-3  # seconds of work
+_IN_HAND = 0.3  # seconds of work that a lane may have queued; an interrupt waits for them
 _GROWTH = 8
 _MEMORY = 0.6  # the weight of earlier chunks in a lane's rate
 
@@ -39,7 +42,7 @@ class Pace:
 
 
 class _Lane:
-    __slots__ = ("backlog", "done", "largest", "pace", "rate", "seconds", "since", "todo", "total")
+    __slots__ = ("backlog", "done", "largest", "latest", "pace", "rate", "seconds", "since", "todo", "total")
 
     def __init__(self, pace: Pace, todo: deque[Range]) -> None:
         self.pace = pace
@@ -47,6 +50,7 @@ class _Lane:
         self.rate = pace.rate
         self.largest = math.inf if pace.measured else 0.0  # the largest chunk that has been timed
         self.total = (0, 0.0)  # the length and seconds of all timed chunks
+        self.latest = 0.0  # the rate of the last of them
         self.backlog = 0
         self.since = 0.0  # when it began the oldest chunk of its backlog
         self.seconds = 1e-3 if pace.measured else 0.0
@@ -93,6 +97,10 @@ class Schedule:
         """Let the chunks in flight end, and start no more. Takes no lock, so a signal handler may call it."""
         self.cancelled = True
 
+    def stop_sharing(self) -> None:
+        """From now on a lane takes all that it can, without counting on the others."""
+        self._shared = False
+
     def take(self, lane: int, now: float) -> Range | None:
         """The lane's next chunk, or None if it should have none just now."""
         with self._lock:
@@ -122,7 +130,7 @@ class Schedule:
     def finish(self, lane: int, length: int, now: float, *, timed: bool = True) -> None:
         """A chunk is merged. Its time does not count if it held a compilation."""
         with self._lock:
-            own = self._lanes[lane]
+            own = self._all[lane]  # it may have left, with this chunk in flight
             own.backlog -= length
             if timed:
                 # A pipeline finishes chunks in bursts, so the deeper it is, the longer it must remember.
@@ -132,10 +140,16 @@ class Schedule:
                 own.rate = own.done / own.seconds
                 own.total = (own.total[0] + length, own.total[1] + max(now - own.since, 1e-9))
                 own.largest = max(own.largest, length)
-                left = sum(stop - start for start, stop in own.todo)
-                if left > self._deadline * sum(other.rate for other in self._lanes.values()):
-                    self.gave_up = self.cancelled = True
+                self._judge(own, length / max(now - own.since, 1e-9))
             own.since = now
+
+    def _judge(self, own: _Lane, latest: float) -> None:
+        """Give up only on good evidence: a small chunk is mostly overhead, and any one can be held up."""
+        rate, previous, own.latest = max(latest, own.latest), own.latest, latest
+        if self._deadline < math.inf and own.total[1] > (_EVIDENCE if previous else 10 * _EVIDENCE):
+            others = sum(other.rate for other in self._lanes.values() if other is not own)
+            if sum(stop - start for start, stop in own.todo) > self._deadline * (rate + others):
+                self.gave_up = self.cancelled = True
 
     def rate(self, lane: int) -> float | None:
         """The lane's mean rate while it had work, if any was timed."""
@@ -149,16 +163,16 @@ class Schedule:
 
     def _length(self, own: _Lane, now: float) -> int:
         pace = own.pace
+        if own.backlog >= (own.rate * _IN_HAND if own.largest else 2 * pace.least):
+            return 0
         wanted = own.rate * pace.seconds
         if not own.largest:
             wanted *= _PROBE
             if self._deadline < math.inf:
-                wanted = min(wanted, self._total * _PROBE / 8)
+                wanted = min(wanted, self._total * _TRIAL)
         elif own.largest < wanted:
             wanted = min(wanted, own.largest * _GROWTH)
         if self._shared and len(self._lanes) > 1:
-            if own.backlog >= 2 * pace.least and not own.largest:
-                return 0
             wanted = min(wanted, self._fair_length(own, now))
             if wanted <= 0:
                 return 0

@@ -1,7 +1,9 @@
 """Which devices take part in a launch.
 
-Rates do not add up: the CPU's cores also feed the GPU, and both share the host's memory. So each team that could
-plausibly win is tried, and teams are judged by their measured totals.
+Rates do not add up: the CPU's cores also feed the GPU, and both share the host's memory. And a guess from the
+source can be wrong a hundredfold. So guesses only choose the first team. After that, each team that the facts do
+not rule out is tried, and teams are judged by their measured totals. A team on trial starts with small chunks and
+has a deadline, so a hopeless one costs little.
 """
 
 from __future__ import annotations
@@ -15,12 +17,13 @@ from typing import NamedTuple
 from splitcl.scheduling.estimates import MERGE_RATE, TEAM_SECONDS, Load
 
 Team = tuple[int, ...]
+Loads = Mapping[int, Load]
 
 _SAMPLES = 5
 _CROWDED = 5e9  # bytes a second of traffic, from which devices slow each other down
-_BRIEF = 5e-3  # seconds; trying a bad team on so short a launch costs little
-_TINY = 3e-4
-_GRACE = 0.03
+_TINY = 5e-4  # seconds; so short a launch is not worth cutting up to test a device
+_BRIEF = 3e-3  # seconds; one sample of so short a launch says little, and another costs little
+_GRACE = 0.03  # seconds by which a team on trial may be late
 _RIVAL = 1.5
 _WORTH_TRYING = 0.96
 _SECOND_BUILD = 1.0  # seconds that a program which launches only once would lose to a second compiler
@@ -29,7 +32,7 @@ _SECOND_BUILD = 1.0  # seconds that a program which launches only once would los
 class Choice(NamedTuple):
     team: Team
     why: str
-    patience: float  # launches for which the choice stands without another look
+    patience: float = 0  # launches for which the choice stands without another look
     deadline: float = math.inf  # seconds; a team on trial that is heading past this should hand over
 
 
@@ -39,17 +42,26 @@ class History:
     Times and rates are kept for each unit of ``work``, so launches of nearly the same size share them.
     """
 
-    def __init__(self, rates: Mapping[int, float] | None = None) -> None:
-        self.rates = dict(rates or {})  # each device's latest
+    def __init__(self, borrowed: Mapping[int, float] | None = None) -> None:
+        self.rates: dict[int, float] = {}  # each device's latest
         self.launches = 0
+        self._borrowed = dict(borrowed or {})  # rates at a size nearby
         self._team_rates: dict[tuple[Team, int], float] = {}
         self._times: dict[Team, deque[float]] = {}
         self._review = 8
 
     def rate(self, team: Team, device: int, load: Load) -> float | None:
         """A device's measured rate, in this team if it has run in it."""
-        known = self._team_rates.get((team, device)) or self.rates.get(device)
+        known = self._team_rates.get((team, device)) or self.rates.get(device) or self._borrowed.get(device)
         return known and known * load.length / work(load)
+
+    def expected_rate(self, team: Team, device: int, loads: Loads) -> float:
+        """The measured rate; or the guess, corrected by as much as the guess for a device like it was wrong."""
+        own = loads[device]
+        for other in (device, *loads):
+            if loads[other].on_host == own.on_host and (rate := self.rate(team, other, loads[other])):
+                return rate * own.guessed_rate / loads[other].guessed_rate
+        return own.guessed_rate
 
     def record_rate(self, team: Team, device: int, load: Load, rate: float, unhindered: float) -> None:
         """A device's rate in a team, and what it might reach in another."""
@@ -59,52 +71,33 @@ class History:
     def record_time(self, team: Team, load: Load, seconds: float) -> None:
         self._times.setdefault(team, deque(maxlen=_SAMPLES)).append(seconds / work(load))
 
-    def choose(self, loads: Mapping[int, Load], *, splittable: bool = True) -> Choice:
+    def choose(self, loads: Loads, *, splittable: bool = True) -> Choice:
         """The team for the next launch, out of the devices in ``loads``."""
         self.launches += 1
         teams = [team for team in self._teams(loads) if splittable or len(team) == 1]
         if len(teams) == 1:
             return Choice(teams[0], "it is the only choice", math.inf)
         size = work(next(iter(loads.values())))
-        times = {
-            team: statistics.median_low(list(self._times[team])) * size
-            for team in teams
-            if self._times.get(team)
-        }
+        samples = {team: list(self._times.get(team, ())) for team in teams}
+        times = {team: statistics.median_low(taken) * size for team, taken in samples.items() if taken}
         if not times:
-            first = min(
-                teams, key=lambda team: self._predict(team, loads) + _SECOND_BUILD * _is_mixed(team, loads)
-            )
-            return self._trial(first, "that should be fastest", teams, loads)
+            return self._first_choice(teams, loads)
         best, *others = sorted(times, key=times.__getitem__)
-        hopes = [
-            team for team in teams if team not in times and self._hope(team, loads, times[best]) < times[best]
-        ]
-        if hopes:
-            hope = min(hopes, key=lambda team: self._predict(team, loads))
-            return self._trial(hope, "that may be faster, so it is tried", teams, loads)
+        if trial := self._trial([team for team in teams if team not in times], loads, times[best]):
+            return trial
+        if unsure := [team for team in others if len(samples[team]) == 1 and times[team] < _BRIEF]:
+            return Choice(unsure[0], "one brief launch says little, so it is tried again")
         rivals = [team for team in others if times[team] < _RIVAL * times[best]]
         if rivals and self.launches >= self._review:
             self._review = self.launches + min(self.launches, 256)
-            rival = min(rivals, key=lambda team: len(self._times[team]))
+            rival = min(rivals, key=lambda team: len(samples[team]))
             self._times[rival] = deque([times[rival] / size], maxlen=_SAMPLES)
-            return Choice(rival, "that was nearly as fast, so it is tried again", 0)
+            return Choice(rival, "that was nearly as fast, so it is tried again")
         runner_up = f", and the next best choice {times[others[0]] * 1e3:.3g} ms" if others else ""
         patience = self._review - self.launches if rivals else math.inf
         return Choice(best, f"that took {times[best] * 1e3:.3g} ms{runner_up}", patience)
 
-    def _trial(self, team: Team, why: str, teams: list[Team], loads: Mapping[int, Load]) -> Choice:
-        """A CPU can be hundreds of times slower than guessed, where a GPU is mostly bound by its link."""
-        cards = [other for other in teams if not any(loads[device].on_host for device in other)]
-        if (
-            not cards
-            or not all(loads[device].on_host for device in team)
-            or self._predict(team, loads) < _TINY
-        ):
-            return Choice(team, why, 0)
-        return Choice(team, why, 0, 2 * min(self._predict(other, loads) for other in cards) + _GRACE)
-
-    def _teams(self, loads: Mapping[int, Load]) -> list[Team]:
+    def _teams(self, loads: Loads) -> list[Team]:
         """Everything; the host's devices; the others; and the fastest single device of each side."""
         teams = []
         for on_host in (True, False):
@@ -113,27 +106,59 @@ class History:
                 teams += [tried[0] if tried else (min(side, key=lambda d: self._predict((d,), loads)),), side]
         return list(dict.fromkeys([*teams, tuple(loads)]))
 
-    def _predict(
-        self, team: Team, loads: Mapping[int, Load], guess_boost: float = 1, boost: float = 1
-    ) -> float:
-        rate = sum(
-            (self.rate(team, device, loads[device]) or loads[device].guessed_rate * guess_boost) * boost
-            for device in team
+    def _first_choice(self, teams: list[Team], loads: Loads) -> Choice:
+        team = min(
+            teams, key=lambda team: self._predict(team, loads) + _SECOND_BUILD * _is_mixed(team, loads)
         )
-        overhead = max(loads[device].latency for device in team)
-        if len(team) > 1:
-            overhead += TEAM_SECONDS + sum(loads[d].merged for d in team if loads[d].held) / MERGE_RATE
-        return overhead + loads[team[0]].length / rate
+        cards = [_least_time(other, loads) for other in teams if not any(loads[d].on_host for d in other)]
+        watched = (
+            cards and all(loads[device].on_host for device in team) and self._predict(team, loads) > _TINY
+        )
+        return Choice(team, "that should be fastest", 0, 2 * min(cards) + _GRACE if watched else math.inf)
 
-    def _hope(self, team: Team, loads: Mapping[int, Load], best: float) -> float:
-        """The least time that an untried team might take."""
-        everyone = len(team) == len(loads)
-        crowded = _is_mixed(loads, loads) and not everyone and loads[team[0]].touched / best > _CROWDED
-        safe = everyone or best < _BRIEF  # in the full team, a slow device just gets no work
-        return self._predict(team, loads, 8 if safe else 1, 2.5 if crowded else _WORTH_TRYING)
+    def _trial(self, untried: list[Team], loads: Loads, best: float) -> Choice | None:
+        """A team that may beat the best time. A side of which nothing is known comes before any other team."""
+        sides = {load.on_host for device, load in loads.items() if self.rate((), device, load)}
+        known = [team for team in untried if all(loads[device].on_host in sides for device in team)]
+        hopes = [
+            t for t in untried if t not in known and not _is_mixed(t, loads) and _least_time(t, loads) < best
+        ]
+        hopes = hopes or [team for team in known if self._hope(team, loads, best) < best]
+        if not hopes:
+            return None
+        team = min(hopes, key=lambda team: self._predict(team, loads))
+        watched = team not in known and best > _TINY
+        return Choice(
+            team, "that may be faster, so it is tried", 0, 2 * best + _GRACE if watched else math.inf
+        )
+
+    def _predict(self, team: Team, loads: Loads, boost: float = 1) -> float:
+        rate = boost * sum(self.expected_rate(team, device, loads) for device in team)
+        return _overhead(team, loads) + loads[team[0]].length / rate
+
+    def _hope(self, team: Team, loads: Loads, best: float) -> float:
+        """The least time that an untried team might take. Its rates may come from a crowd, or another size."""
+        alone = _is_mixed(loads, loads) and not _is_mixed(team, loads)
+        doubtful = loads[team[0]].touched / best > _CROWDED or any(
+            device not in self.rates for device in team
+        )
+        return self._predict(team, loads, 2.5 if alone and doubtful else _WORTH_TRYING)
 
 
-def _is_mixed(team: Iterable[int], loads: Mapping[int, Load]) -> bool:
+def _overhead(team: Team, loads: Loads) -> float:
+    seconds = max(loads[device].latency for device in team)
+    if len(team) > 1:
+        seconds += TEAM_SECONDS + sum(loads[d].merged for d in team if loads[d].held) / MERGE_RATE
+    return seconds
+
+
+def _least_time(team: Team, loads: Loads) -> float:
+    """What a team would take if its kernels took no time, and both directions of each link ran at once."""
+    load = loads[team[0]]
+    return _overhead(team, loads) + load.moved / (2 * load.link * len(team))
+
+
+def _is_mixed(team: Iterable[int], loads: Loads) -> bool:
     return len({loads[device].on_host for device in team}) > 1
 
 

@@ -84,7 +84,7 @@ def test_an_input_that_is_declared_too_short_is_named_as_the_cause(memory):
     kernel = splitcl.Kernel(NEXT, access={"x": lambda start, stop: (start, stop)})
     message = mismatch(kernel, [ints(N + 1) + 1, ints(N)], global_size=N, memory=memory)
     device = re.escape(splitcl.devices(PAIR)[0].name)
-    assert re.search(rf"'y'.* index {N // 2 - 1}, on {device}\. .*access=.*'x'", message)
+    assert re.search(rf"'y'.* index {N // 8 - 1}, on {device}\. .*access=.*'x'", message)
 
 
 def test_an_output_that_is_declared_too_short_is_named_as_the_cause():

@@ -1,0 +1,53 @@
+"""Finds out whether staging into a device's slots should bypass the processor's cache.
+
+Where the slots stay in the cache, plain stores are far faster. Where they do not, plain stores first fetch each
+line from memory, and streaming stores win. Nothing that a driver reports tells the two hosts apart, so the first
+large launches try both.
+"""
+
+from __future__ import annotations
+
+_SETTLING = 6  # chunks after a change, which the earlier way still affects
+_TIMED = 14
+_MARGIN = 1.05
+_BOUND = 1.5e10  # bytes a second; under this, something other than staging sets the pace
+_VOTES = 2
+
+
+class Tuner:
+    """Compares the two ways on neighbouring stretches of one launch, until one has won twice."""
+
+    def __init__(self) -> None:
+        self.stream = False
+        self._votes = {False: 0, True: 0}
+        self.restart()
+
+    @property
+    def settled(self) -> bool:
+        return max(self._votes.values()) >= _VOTES
+
+    def restart(self) -> None:
+        """A launch begins."""
+        self.stream = self._votes[True] > self._votes[False]
+        self._rates: dict[bool, float] = {}
+        self._count = self._bytes = 0
+        self._since = 0.0
+
+    def observe(self, nbytes: int, now: float) -> None:
+        """A staged chunk of the launch has ended."""
+        if self.settled:
+            return
+        self._count += 1
+        if self._count <= _SETTLING:
+            self._since = now
+            return
+        self._bytes += nbytes
+        if self._count < _SETTLING + _TIMED:
+            return
+        self._rates[self.stream] = self._bytes / (now - self._since)
+        self._count = self._bytes = 0
+        self.stream = not self.stream
+        if len(self._rates) == 2:
+            if max(self._rates.values()) > _BOUND:
+                self._votes[self._rates[True] > _MARGIN * self._rates[False]] += 1
+            self.restart()
