@@ -54,8 +54,11 @@ __kernel void jacobi_step(long height, long width, __global const REAL *restrict
                 out[j] = j >= width && j < n - width ? MEAN_AROUND(ONE, grid + j) : grid[j];
         }
     }
-    for (long i = first + (width - first % width) % width; i < end; i += width) out[i] = grid[i];
-    for (long i = first + width - 1 - first % width; i < end; i += width) out[i] = grid[i];
+    for (long at = -(first % width); at < BLOCK; at += width) {
+        const long left = clamp(at, 0L, BLOCK - 1L), right = clamp(at + width - 1, 0L, BLOCK - 1L);
+        if (left == at && first + left < n) out[first + left] = grid[first + left];
+        if (right == at + width - 1 && first + right < n) out[first + right] = grid[first + right];
+    }
 #else
     // Away from the first and last rows no load is conditional, so that several can be in flight.
     const long stride = GROUP % width;

@@ -22,6 +22,7 @@ from tests.support import (
     assert_identical,
     assert_matches_plain,
     moved,
+    needs,
     whole_numbers,
 )
 
@@ -312,3 +313,15 @@ def test_a_flat_id_that_is_taken_apart_splits_between_rows(copying):
     report = assert_matches_plain(source, [a, a * 0, i32(301), i32(47)], global_size=a.size, **copying)
     assert [device.items % 47 for device in report.devices] == [0, 0]
     assert moved(report)[1] == a.nbytes
+
+
+@needs("intel,pocl")
+def test_a_work_group_size_that_one_device_requires_holds_for_all():
+    source = """
+    #if SPLITCL_WIDTH > 1
+    __attribute__((reqd_work_group_size(4, 1, 1)))
+    #endif
+    __kernel void k(__global int *x) { x[get_global_id(0)] = get_local_id(0); }"""
+    x = np.zeros(64, i32)
+    report = splitcl.Kernel(source)(x, global_size=64, devices="intel,pocl", shares=(1, 1))
+    assert (x.tolist(), [device.items for device in report.devices]) == ([0, 1, 2, 3] * 16, [32, 32])

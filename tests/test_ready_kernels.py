@@ -7,7 +7,11 @@ from scipy import signal, sparse, special
 import splitcl
 from splitcl import kernels
 from splitcl.errors import ArgumentTypeError, ArgumentValueError
+from splitcl.execution.job import Call, prepare
+from splitcl.execution.recipe import Recipe
+from splitcl.planning.plan import Merge
 from tests.expressions.support import COPIES, assert_same, launches, traffic, variant
+from tests.support import PAIR
 
 __all__ = ["launches", "variant"]
 
@@ -318,3 +322,35 @@ def test_split_matmul_and_nbody_send_each_device_only_what_it_reads(launches):
     accelerations = kernels.nbody(positions, masses, 0.1, **COPIES)
     assert_close(accelerations, pulls(positions, masses, 0.1).sum(axis=1), np.float32, scale=1000)
     assert traffic(launches) == (2 * (positions.nbytes + masses.nbytes), positions.nbytes)
+
+
+@pytest.mark.parametrize("side", [10_000, 16_384])
+def test_at_full_size_cpu_and_gpu_code_together_write_disjoint_ranges(monkeypatch, side):
+    plans, (cpu, card) = [], splitcl.devices(PAIR)
+    monkeypatch.setattr(card.connection, "on_host", False)
+    monkeypatch.setattr(card.connection, "explicit_width", 1)
+
+    def plan_only(kernel, *args, global_size, local_size=None):
+        job = prepare(
+            Recipe(kernel.source, kernel.name), {}, Call(args, global_size, local_size, None, [cpu, card])
+        )
+        assert len(job.request.translations) == 2
+        plans.append(job.plan)
+
+    monkeypatch.setattr(splitcl.Kernel, "__call__", plan_only)
+    a, b, out = (splitcl.empty((side, side), np.float32) for _ in range(3))
+    kernels.jacobi_step(a, out=out)
+    kernels.matmul(a, b, out=out)
+    kernels.convolve2d(a, np.ones((11, 11), np.float32), "same", out=out)
+    kernels.black_scholes(a, a, a, 0.1, 0.1, out=(b, out))
+    kernels.mandelbrot(side, side, out=splitcl.empty((side, side), np.int32))
+    kernels.nbody(splitcl.empty((50 * side, 3), np.float32), splitcl.empty(50 * side, np.float32))
+    splitcl.evaluate("a * b", a=a, b=b, out=out)
+    assert len(plans) == 7
+    for plan in plans:
+        written = [
+            (array.merge, sent)
+            for array, (sent, _) in zip(plan.arrays, plan.traffic, strict=True)
+            if array.written
+        ]
+        assert set(written) == {(Merge.RANGE, 0)}, plan

@@ -128,9 +128,8 @@ def prepare(recipe: Recipe, access: Mapping[str, AccessFunction], call: Call) ->
 def request_for(variants: Sequence[Variant], arguments: Arguments, call: Call) -> Request:
     """What planning needs of a call. The variants take the same parameters."""
     first = variants[0]
-    shape = geometry.ndrange(
-        first.name, call.global_size, call.local_size, call.global_offset, first.required_local_size
-    )
+    required = next(filter(None, (variant.required_local_size for variant in variants)), None)
+    shape = geometry.ndrange(first.name, call.global_size, call.local_size, call.global_offset, required)
     if geometry.has_partial_groups(shape) and not any(
         o.startswith(("-cl-std=CL2", "-cl-std=CL3")) for o in first.source.options
     ):
@@ -187,7 +186,7 @@ def _bind(variants: dict[int, Variant], roster: Roster, args: Sequence[Any]) -> 
     """Macros can give devices different parameter types. Those that the arguments do not fit are left out."""
 
     def form(variant: Variant) -> object:
-        return variant.required_local_size, [(p.space, p.dtype, p.size) for p in variant.parameters]
+        return [(p.space, p.dtype, p.size) for p in variant.parameters]
 
     written = frozenset().union(*(variant.written for variant in variants.values()))
     errors: list[Error] = []
@@ -198,7 +197,10 @@ def _bind(variants: dict[int, Variant], roster: Roster, args: Sequence[Any]) -> 
             errors.append(error)
             continue
         for position, other in variants.items():
-            if other.translation is not variant.translation and form(other) != form(variant):
+            sizes = {variant.required_local_size, other.required_local_size} - {None}
+            if other.translation is not variant.translation and (
+                form(other) != form(variant) or len(sizes) > 1
+            ):
                 problem = f"has other parameter types or work-groups on {roster.devices[position].name}"
                 roster.leave_out(position, DeviceError(f"{variant.name} {problem}."))
         return variant, arguments

@@ -13,7 +13,7 @@ from splitcl.errors import BuildError
 from splitcl.language.signature import Parameter
 from splitcl.language.source import Source
 from splitcl.language.translation import Translation, Unreadable, translate
-from splitcl.runtime import introspection, probes
+from splitcl.runtime import introspection, probes, quirks
 from splitcl.runtime.connection import Connection
 from splitcl.runtime.devices import Device
 from splitcl.runtime.programs import Program, built
@@ -59,7 +59,10 @@ class Recipe:
         source = self.source
         if "SPLITCL_" in source.text:
             source = source.define(
-                {"SPLITCL_CPU": int(connection.on_host), "SPLITCL_WIDTH": connection.explicit_width}
+                {
+                    "SPLITCL_CPU": int(connection.on_host and not quirks.is_simulator(connection.runtime)),
+                    "SPLITCL_WIDTH": connection.explicit_width,
+                }
             )
 
         def ask(names: Sequence[str]) -> Mapping[str, int | None]:

@@ -37,7 +37,7 @@ INLINE V({held}) {name}(long i, long n, __global const {STORAGE[kind.dtype]} *p{
 def _shortcuts(kind: ArrayKind, own: str) -> str:
     """Return the ways to fill a vector that need no division for each lane."""
     if not kind.runs:
-        return f"if (i + WIDTH <= n) return {_vector(kind.dtype, 'i')};"
+        return f"PREFETCH(p + i);\n    if (i + WIDTH <= n) return {_vector(kind.dtype, 'i')};"
     period, extent = run_parameters(kind)[-2:]
     row = f"{_index('i', kind.runs - 1)} * {extent} + " if kind.runs > 1 else ""
     around_the_row = f"""

@@ -33,7 +33,7 @@ UFUNCS: dict[str, np.ufunc] = {
     "all": np.logical_and,
 }
 
-_TEMPLATE = Template("reduction.h", "reduce", block=64 * GROUP)
+_TEMPLATE = Template("reduction.h", "reduce", block=64 * GROUP, reads_only=True)
 
 _FOLDS = {
     "sum": "*value = V(JOIN(as_, RESULT))(V(as_ulong)(*value) + V(as_ulong)(next));",

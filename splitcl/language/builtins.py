@@ -281,7 +281,7 @@ def _group_copy(call: Call, match: re.Match[str]) -> Value:
 
 
 @_rule(
-    r"atomic_work_item_fence|(read_|write_)?mem_fence|barrier|wait_group_events|prefetch|printf",
+    r"atomic_work_item_fence|(read_|write_)?mem_fence|barrier|wait_group_events|(__builtin_)?prefetch|printf",
     pointers=True,
 )
 def _no_access(call: Call, match: re.Match[str]) -> Value:

@@ -56,12 +56,15 @@ def test_two_devices_write_different_fields_of_one_struct():
 
 
 def test_two_devices_write_different_components_of_one_vector():
+    """A store to a component may rewrite its whole vector, so each device writes one of the two."""
     source = """
-    __kernel void fill(__global const int *order, __global uchar2 *pairs) {
-        int at = order[get_global_id(0)];
-        if (at % 2) pairs[at / 2].y = 200; else pairs[at / 2].x = 201;
+    __kernel void fill(__global const int *order, __global uchar2 *pairs, int n) {
+        int i = get_global_id(0);
+        if (i < n) pairs[order[i]].x = 201; else pairs[order[i - n]].y = 200;
     }"""
-    assert_split_matches_plain(source, [SHUFFLED, ints(N, np.uint8)])
+    order, pairs = SHUFFLED[SHUFFLED < N // 2], ints(N, np.uint8)
+    splitcl.Kernel(source)(order, pairs, N // 2, global_size=N, devices=PAIR, shares=(1, 1), memory="copy")
+    assert pairs.tolist() == [201, 200] * (N // 2)
 
 
 def test_two_devices_write_different_bytes_of_one_word_through_a_cast():

@@ -8,7 +8,7 @@ import pytest
 
 import splitcl
 from tests.corpus.data import floats, ints
-from tests.support import PAIR, STRATEGIES, assert_identical, assert_matches_plain
+from tests.support import PAIR, STRATEGIES, assert_identical, assert_matches_plain, needs
 
 N = 1024
 SPLIT = {"devices": PAIR, "shares": (1, 2)}
@@ -58,15 +58,16 @@ def test_atomics_whose_order_could_matter_are_not_split(body, reason):
     assert_unsplit(assert_matches_plain(source, args, global_size=N, memory="copy", **SPLIT), reason)
 
 
+@needs("intel/2")  # not every runtime has such variables
 def test_a_program_scope_variable_is_seen_by_every_work_item():
     source = """
     __global int calls = 0;
     __kernel void count(__global int *order) { order[get_global_id(0)] = atomic_inc(&calls) % 1024; }"""
     order = ints(N)
     report = splitcl.Kernel(source, options="-cl-std=CL2.0")(
-        order, global_size=N, devices=PAIR, shares=(2, 1)
+        order, global_size=N, devices="intel/2", shares=(2, 1)
     )
-    assert_unsplit(report, "program-scope", on=0)  # the CPU, as not every GPU has such variables
+    assert_unsplit(report, "program-scope", on=0)
     assert sorted(order) == list(range(N))
 
 

@@ -101,7 +101,9 @@ def test_scalar_exponents_follow_numpy(p):
 
 
 def test_where_and_clip_take_python_integers_that_do_not_fit():
-    texts = ["clip(x, -5, a)", "clip(x, 2, 50)", "where(x > 3, x, a)", "where(~(x > 3), -1, x)"]
+    texts = ["clip(x, -5, a)", "clip(x, 2, 50)"]
+    if np.lib.NumpyVersion(np.__version__) < "2.5.0":  # later ones refuse these
+        texts += ["where(x > 3, x, a)", "where(~(x > 3), -1, x)"]
     assert_all_follow_numpy(texts, x=edge_values("uint8"), a=300)
 
 
