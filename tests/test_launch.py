@@ -325,3 +325,10 @@ def test_a_work_group_size_that_one_device_requires_holds_for_all():
     x = np.zeros(64, i32)
     report = splitcl.Kernel(source)(x, global_size=64, devices="intel,pocl", shares=(1, 1))
     assert (x.tolist(), [device.items for device in report.devices]) == ([0, 1, 2, 3] * 16, [32, 32])
+
+
+@pytest.mark.parametrize("n", [1000, 100_003])
+def test_a_brief_launch_on_one_device_is_one_chunk(n):
+    x = whole_numbers(n)
+    reports = [splitcl.Kernel(SCALE)(x, x * 0, global_size=n, devices="cpu") for _ in range(3)]
+    assert len(reports[-1].chunks) == 1

@@ -55,7 +55,7 @@ def subdevices(bench: Bench) -> None:
         splitcl.devices(spec)
     except splitcl.Error:
         return bench.skip("mandelbrot", "there is no PoCL device that divides in two")
-    problem = BY_NAME["mandelbrot"].problem(bench.pick(quick=10**5, cpu=10**7, gpu=3 * 10**7))
+    problem = BY_NAME["mandelbrot"].problem(bench.pick(quick=10**5, cpu=5 * 10**7, gpu=10**8))
     bench.compare(problem.case(), [problem.adaptive(devices=spec), *each_alone(problem, spec)], rounds=5)
 
 

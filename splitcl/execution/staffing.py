@@ -221,7 +221,7 @@ class Staffing:
             self.history.rate(team, position, load),
         )
         pace = estimates.pace(load, rate, measured is not None, SLOT_BYTES, staged if load.on_host else 0)
-        pace.most = max(1, min(pace.most, -(-load.length // self.job.least_chunks)))
-        if times := self.squeezes.get(position, Squeeze()).times:
-            pace.most = max(1, pace.most >> 2 * times)
+        parts = 4 ** self.squeezes.get(position, Squeeze()).times
+        if parts * self.job.least_chunks > 1:
+            pace.most = max(1, min(pace.most, load.length // self.job.least_chunks) // parts)
         return pace

@@ -52,6 +52,9 @@ class ArrayPlan:
     atomic: Atomic | None = None
     cells: tuple[int, ...] = (1,)
     note: str | None = None
+    _touches: dict[tuple[int, int, int], Touch] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @property
     def deferred(self) -> bool:
@@ -59,6 +62,14 @@ class ArrayPlan:
         return self.merge in (Merge.CHANGED, Merge.ACCUMULATE)
 
     def touch(self, dimension: int, start: int, stop: int) -> Touch:
+        found = self._touches.get((dimension, start, stop))
+        if found is None:
+            if len(self._touches) >= _REMEMBERED_CHUNKS:
+                self._touches.clear()
+            found = self._touches[dimension, start, stop] = self._touch(dimension, start, stop)
+        return found
+
+    def _touch(self, dimension: int, start: int, stop: int) -> Touch:
         send = self.reach.reads(dimension, start, stop) if self.read else EMPTY
         fetch = EMPTY
         if self.written:
@@ -96,7 +107,6 @@ class Plan:
     arrays: tuple[ArrayPlan, ...]
     cost: float  # rough operations for each work-item
     refusal: str | None = None
-    _touches: dict[tuple[int, int], tuple[Touch, ...]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def length(self) -> int:
@@ -119,13 +129,7 @@ class Plan:
 
     def touches(self, start: int, stop: int) -> tuple[Touch, ...]:
         """Each array's use by one chunk."""
-        found = self._touches.get((start, stop))
-        if found is None:
-            if len(self._touches) >= _REMEMBERED_CHUNKS:
-                self._touches.clear()
-            found = tuple(array.touch(self.dimension, start, stop) for array in self.arrays)
-            self._touches[start, stop] = found
-        return found
+        return tuple([array.touch(self.dimension, start, stop) for array in self.arrays])
 
     def even_chunks(self, count: int) -> list[tuple[int, int]]:
         """The work in ``count`` nearly equal chunks, or in as many as it has granules."""

@@ -172,6 +172,14 @@ def _along(request: Request, dimension: int, arrays: list[ArrayPlan], cost: floa
 
 
 def _with_rule(array: ArrayPlan, dimension: int, granule: int, length: int) -> ArrayPlan:
+    """Inferred arrays are remembered even in a plan whose other arrays are declared."""
+    return (_rule.__wrapped__ if isinstance(array.reach, Declared) else _rule)(
+        array, dimension, granule, length
+    )
+
+
+@lru_cache(maxsize=256)
+def _rule(array: ArrayPlan, dimension: int, granule: int, length: int) -> ArrayPlan:
     if not array.written or not array.touch(dimension, 0, length).fetch:
         array = replace(array, written=False)
     elif array.atomic is not None:

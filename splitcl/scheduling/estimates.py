@@ -68,7 +68,9 @@ class Load(NamedTuple):
 def pace(load: Load, rate: float, measured: bool, slot_bytes: int, staged: int) -> Pace:
     """Chunk sizes for a device. A CPU whose cores have ``staged`` bytes to copy for a GPU takes short ones."""
     if load.on_host:
-        items = max(load.compute_units * load.group_items, 5e-5 * rate * load.items_across)
+        items = max(
+            load.compute_units * load.group_items, (3e-4 if measured else 5e-5) * rate * load.items_across
+        )
     else:  # the costlier the arithmetic is beside the transfers, the more it matters to fill the GPU
         intensity = load.cost * load.length * load.items_across / max(load.moved, 1)
         items = load.compute_units * _GPU_WAVE * min(4, intensity / 2000)

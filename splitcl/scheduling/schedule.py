@@ -18,8 +18,8 @@ from splitcl.language.ranges import Range
 
 _CAUTION = 1 / 3  # of its fair part, what a lane takes at once; work may grow costlier along the range
 _PROBE = 1 / 16  # the same, while its rate is only a guess
-_PARTS = 32  # chunks in a share, if long enough: a costly stretch must not fall to one lane
-_SHORT = 1e-3  # seconds; handing out a chunk takes about a tenth of this
+_PARTS = 16  # chunks in a share, if long enough: a costly stretch must not fall to one lane
+_SHORT = 2.5e-3  # seconds; handing out a chunk takes about a twentieth of this
 _WORTH = 0.25  # of the work that a CPU displaces by taking cores from staging, what it must do itself
 _TRIAL = 1 / 2048  # of the work, the first chunk of a team that has a deadline
 _EVIDENCE = 5e-3  # seconds of work

@@ -138,11 +138,11 @@ class History:
 
     def _hope(self, team: Team, loads: Loads, best: float) -> float:
         """The least time that an untried team might take. Its rates may come from a crowd, or another size."""
+        hosts = {device for device, load in loads.items() if load.on_host}
+        crowded = loads[team[0]].touched / best > _CROWDED or any(device not in self.rates for device in team)
         alone = _is_mixed(loads, loads) and not _is_mixed(team, loads)
-        doubtful = loads[team[0]].touched / best > _CROWDED or any(
-            device not in self.rates for device in team
-        )
-        return self._predict(team, loads, 2.5 if alone and doubtful else _WORTH_TRYING)
+        shares_cores = set(team) < hosts  # two runtimes, or sub-devices that a driver does not keep apart
+        return self._predict(team, loads, 2.5 if shares_cores or (alone and crowded) else _WORTH_TRYING)
 
 
 def _overhead(team: Team, loads: Loads) -> float:
