@@ -73,7 +73,7 @@ def _growth(bench: Bench) -> None:
             totals.append(_stencil(u).sum().compute())
 
         case = Case("stencil over blocks", blocks, 2 * u.nbytes, totals.clear, verify)
-        bench.compare(case, [Contender("splitcl", compute, warmups=1)])
+        bench.compare(case, [Contender("splitcl", compute, warmups=2)])
 
 
 def _wave(v: Any, module: Any = np) -> Any:
@@ -119,7 +119,7 @@ def _transcendental(bench: Bench) -> None:
         return Contender(name, call, prepare=lambda: keep.append(True), collect=keep.clear, **options)
 
     contenders = [
-        contender("splitcl", lambda: _wave_by_splitcl(x), warmups=1),
+        contender("splitcl", lambda: _wave_by_splitcl(x), warmups=2),
         contender("map_blocks, NumPy", lambda: x.map_blocks(_wave, meta=x), role="peer"),
     ]
     if bench.has_gpu and importlib.util.find_spec("cupy"):

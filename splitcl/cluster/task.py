@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,8 +25,6 @@ from splitcl.planning.plan import ArrayPlan, Merge
 from splitcl.planning.planner import candidates
 from splitcl.planning.reaches import AccessFunction, Declared
 from splitcl.planning.windows import Touch
-
-_probing = threading.Lock()  # a worker's threads start together, and one probe of a device is enough
 
 
 @dataclass(frozen=True)
@@ -66,8 +63,7 @@ def _attempt(work: Work, items: Range, needs: Sequence[Need], blocks: Sequence[A
     if not work.check:
         _narrow(job, work, items, needs)
     devices = [job.roster.devices[position] for position in job.roster.usable]
-    with _probing:
-        shifts = all(device.connection.addressing.shifts_pointers for device in devices)
+    shifts = all(device.connection.addressing.shifts_pointers for device in devices)
     remaining, windows = iter(blocks), []
     for operand, array, used, rule, need in zip(
         job.arguments.operands, job.plan.arrays, job.plan.whole, work.rules, needs, strict=True
