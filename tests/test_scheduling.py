@@ -182,3 +182,12 @@ def test_resident_data_stays_put_unless_moving_pays():
 def test_data_too_large_for_one_device_is_spread_so_that_it_fits():
     shares = place({0: Site(0.001, 4e-5, 1, 0, 0.6), 1: Site(0.004, 4e-5, 1, 0, 0.6)}, None)
     assert shares == pytest.approx({0: 0.6, 1: 0.4})
+
+
+def test_a_trial_that_held_a_compilation_is_repeated():
+    loads, history = streaming(30_000), History()
+    history.record_rate((1,), 1, loads[1], 4e7, 4e7)
+    history.record_time((1,), loads[1], 8e-4)
+    assert history.choose(loads).team == (0,)
+    history.record_rate((0,), 0, loads[0], 1e6, 1e6)  # from its few small chunks; it has no time
+    assert history.choose(loads).team == (0,)

@@ -85,7 +85,8 @@ class History:
         best, *others = sorted(times, key=times.__getitem__)
         if trial := self._trial([team for team in teams if team not in times], loads, times[best]):
             return trial
-        if unsure := [team for team in others if len(samples[team]) == 1 and times[team] < _BRIEF]:
+        unsure = [team for team in others if len(samples[team]) == 1 and times[team] < _GRACE]
+        if unsure and times[best] < _BRIEF:
             return Choice(unsure[0], "one brief launch says little, so it is tried again")
         rivals = [team for team in others if times[team] < _RIVAL * times[best]]
         if rivals and self.launches >= self._review:
@@ -118,7 +119,9 @@ class History:
 
     def _trial(self, untried: list[Team], loads: Loads, best: float) -> Choice | None:
         """A team that may beat the best time. A side of which nothing is known comes before any other team."""
-        sides = {load.on_host for device, load in loads.items() if self.rate((), device, load)}
+        timed = {device for team in list(self._times) for device in team}
+        seen = timed | self._borrowed.keys() if best > _BRIEF else timed
+        sides = {loads[device].on_host for device in seen & loads.keys()}
         known = [team for team in untried if all(loads[device].on_host in sides for device in team)]
         hopes = [
             t for t in untried if t not in known and not _is_mixed(t, loads) and _least_time(t, loads) < best
