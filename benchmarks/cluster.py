@@ -36,7 +36,7 @@ _SIDE = 512  # of a stencil's block, which then has 1 MiB
 def run(bench: Bench) -> None:
     """Dask arrays: growth with the number of blocks, planning, and a comparison with map_blocks."""
     with dask.config.set(scheduler="threads"):
-        for part in (_planning, _growth, _transcendental):
+        for part in (_transcendental, _planning, _growth):
             with bench.attempt(part.__name__.strip("_")):
                 part(bench)
 

@@ -51,6 +51,11 @@ def report_of(function: Callable[[], object]) -> splitcl.Report:
     return reports[-1]
 
 
+def usual_division(function: Callable[[], object]) -> str:
+    """The split of the fastest of two launches, as any one may be a trial of another team."""
+    return division(min((report_of(function) for _ in range(2)), key=lambda report: report.seconds))
+
+
 def division(report: splitcl.Report) -> str:
     """Each device's part of the work-items, in device order."""
     total = sum(device.items for device in report.devices)

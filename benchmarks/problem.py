@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.data import Data, Output
 from benchmarks.harness import WARMUPS, Bench, Case, Contender
-from benchmarks.launches import Launch, division, launch_of, report_of
+from benchmarks.launches import Launch, launch_of, usual_division
 from benchmarks.rows import Role
 
 SIZES = (10**3, 10**5, 10**7, "large")
@@ -68,7 +68,7 @@ class Problem:
     def adaptive(self, name: str = "splitcl", role: Role = "splitcl", **options: Any) -> Contender:
         """splitcl choosing its own split, which goes into the row's note."""
         run = partial(self.solve, **options)
-        return Contender(name, run, role, WARMUPS, describe=lambda: division(report_of(run)))
+        return Contender(name, run, role, WARMUPS, describe=lambda: usual_division(run))
 
     def fixed(self, name: str, role: Role = "variant", **options: Any) -> Contender:
         """splitcl with options that leave it no choice of team."""

@@ -37,7 +37,8 @@ class Results:
     @staticmethod
     def load(path: Path) -> Results:
         fields = json.loads(path.read_text(encoding="utf-8"))
-        return Results(**{**fields, "rows": [Row(**row) for row in fields["rows"]]})
+        rows = (Row(**row) for row in fields["rows"])  # a run that was cut short has some with no samples yet
+        return Results(**{**fields, "rows": [row for row in rows if row.samples or row.status != "ok"]})
 
 
 def merge(runs: Iterable[Results]) -> list[Results]:

@@ -79,7 +79,7 @@ class Figures:
         return _worst(max, ratios)
 
     def subdevices(self) -> Figure:
-        [rows] = self._groups("subdevices").values() or [[]]
+        *_, rows = self._groups("subdevices").values() or [[]]
         summed = sum(1 / _best(rows, "variant", half).median for half in ("cpu1", "cpu2"))
         return Figure(1 / _best(rows, "splitcl").median / summed)
 

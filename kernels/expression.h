@@ -1,40 +1,7 @@
-// The vocabulary of generated expressions: one text serves scalars and vectors of any width.
+// The vocabulary of generated expressions. It follows vectors.h.
 
 // NumPy rounds after every operation.
 #pragma OPENCL FP_CONTRACT OFF
-
-#ifndef SPLITCL_CPU
-#define SPLITCL_CPU 0
-#endif
-#ifndef SPLITCL_WIDTH
-#define SPLITCL_WIDTH 1
-#endif
-
-// A CPU gets explicit vectors, whatever its compiler would do.
-#if SPLITCL_CPU && SPLITCL_WIDTH == 1
-#define WIDTH 16
-#elif SPLITCL_CPU
-#define WIDTH SPLITCL_WIDTH
-#else
-#define WIDTH 1
-#endif
-
-#define PASTE(a, b) a##b
-#define JOIN(a, b) PASTE(a, b)
-
-#if WIDTH > 1
-#define V(name) JOIN(name, WIDTH)
-#define LOAD(p) V(vload)(0, p)
-#define STORE(v, p) V(vstore)(v, 0, p)
-#define FIRST(v) (v).s0
-#define ANY(mask) any(mask)
-#else
-#define V(name) name
-#define LOAD(p) (p)[0]
-#define STORE(v, p) (p)[0] = (v)
-#define FIRST(v) (v)
-#define ANY(mask) (mask)
-#endif
 
 // A processor's own prefetcher starts anew at each page. A kernel that only reads gains by asking for the next.
 #if READS_ONLY && SPLITCL_CPU && defined(__clang__)

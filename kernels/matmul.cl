@@ -6,31 +6,18 @@
 #ifndef REAL
 #define REAL float
 #endif
-#ifndef SPLITCL_CPU
-#define SPLITCL_CPU 0
-#endif
-#ifndef SPLITCL_WIDTH
-#define SPLITCL_WIDTH 1
-#endif
+
+#include "vectors.h"
 
 #define SIDE 16
 #define TILE 128
 #define PATCH (TILE / SIDE)
 
 #if SPLITCL_CPU
-
 // A patch is PATCH rows of VECTORS vectors. DEPTH rows of b under it are packed to stay in the L1 cache.
-#if SPLITCL_WIDTH == 1
-#define WIDTH 16
-#else
-#define WIDTH SPLITCL_WIDTH
-#endif
 #define VECTORS (8 / (int)sizeof(REAL))
 #define STRIP (VECTORS * WIDTH)
 #define DEPTH 128
-#define PASTE(a, b) a##b
-#define JOIN(a, b) PASTE(a, b)
-#define V(name) JOIN(name, WIDTH)
 #define EACH_VECTOR _Pragma("unroll") for (int v = 0; v < VECTORS; v++)
 #define EACH_ROW _Pragma("unroll") for (int r = 0; r < PATCH; r++)
 

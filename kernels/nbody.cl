@@ -6,33 +6,10 @@
 #ifndef REAL
 #define REAL float
 #endif
-#ifndef SPLITCL_CPU
-#define SPLITCL_CPU 0
-#endif
-#ifndef SPLITCL_WIDTH
-#define SPLITCL_WIDTH 1
-#endif
+
+#include "vectors.h"
 
 #define GROUP 128
-
-// A CPU gets explicit vectors, whatever its compiler would do.
-#if SPLITCL_CPU && SPLITCL_WIDTH == 1
-#define WIDTH 16
-#else
-#define WIDTH SPLITCL_WIDTH
-#endif
-
-#define PASTE(a, b) a##b
-#define JOIN(a, b) PASTE(a, b)
-#if WIDTH > 1
-#define V(name) JOIN(name, WIDTH)
-#define LOAD(p) V(vload)(0, p)
-#define STORE(v, p) V(vstore)(v, 0, p)
-#else
-#define V(name) name
-#define LOAD(p) (p)[0]
-#define STORE(v, p) (p)[0] = (v)
-#endif
 
 __attribute__((vec_type_hint(V(float))))
 __kernel void nbody(long n, __global const REAL *positions, __global const REAL *masses,

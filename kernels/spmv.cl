@@ -14,9 +14,8 @@
 #ifndef LANES
 #define LANES 1
 #endif
-#ifndef SPLITCL_CPU
-#define SPLITCL_CPU 0
-#endif
+
+#include "vectors.h"
 
 #define GROUP 128
 #define ROWS (GROUP / LANES)

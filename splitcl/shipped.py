@@ -7,7 +7,9 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent
 
 
+#: ``kernels/``, which a wheel installs as ``splitcl/cl/`` and a checkout keeps beside the package.
+FOLDER = _PACKAGE / "cl" if (_PACKAGE / "cl").is_dir() else _PACKAGE.parent / "kernels"
+
+
 def shipped_source(name: str) -> str:
-    """A file of ``kernels/``, which a wheel installs as ``splitcl/cl/`` and a checkout keeps beside the package."""
-    installed = _PACKAGE / "cl"
-    return ((installed if installed.is_dir() else _PACKAGE.parent / "kernels") / name).read_text("ascii")
+    return (FOLDER / name).read_text("ascii")

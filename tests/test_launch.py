@@ -3,6 +3,7 @@
 import pickle
 from dataclasses import replace
 
+import dask
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -332,3 +333,11 @@ def test_a_brief_launch_on_one_device_is_one_chunk(n):
     x = whole_numbers(n)
     reports = [splitcl.Kernel(SCALE)(x, x * 0, global_size=n, devices="cpu") for _ in range(3)]
     assert len(reports[-1].chunks) == 1
+
+
+def test_the_applications_dask_settings_do_not_reach_the_lanes(copying):
+    x, y = whole_numbers(1000), np.zeros(1000, f32)
+    with dask.config.set(cache={}, scheduler="synchronous", chunksize=8):
+        for _ in range(2):
+            splitcl.Kernel(SAXPY)(1, x, y, global_size=x.size, **copying)
+    assert_identical(y, 2 * x)

@@ -159,8 +159,9 @@ def test_staging_keeps_the_way_of_storing_that_measures_faster(plain, streamed, 
     tuner, now = Tuner(), 0.0
     for _ in range(4):
         tuner.restart()
-        for _ in range(64):
-            now += (1 << 25) / 1e9 / (streamed if tuner.stream else plain)
+        for chunk in range(64):
+            cold = 3 if chunk < 20 else 1
+            now += cold * (1 << 25) / 1e9 / (streamed if tuner.stream else plain)
             tuner.observe(1 << 25, now)
     assert (tuner.stream if tuner.settled else None) == best
 

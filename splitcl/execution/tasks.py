@@ -71,7 +71,8 @@ def execute(lanes: Sequence[Lane], schedule: Schedule, merge: Callable[[], None]
 
         graph = {f"lane-{number}": Task(f"lane-{number}", run) for number, run in enumerate(runs)}
         graph["merge"] = Task("merge", merging, *map(TaskRef, graph))
-        threaded.get(graph, "merge", pool=_pool(), callbacks=(), chunksize=1)
+        # Each option overrides one that the application may have set for its own graphs.
+        threaded.get(graph, "merge", pool=_pool(), cache={}, callbacks=(), chunksize=1)
     except BaseException as error:
         # Pools close when the main thread ends. Then the lanes take turns here, and none may wait for another.
         closed = isinstance(error, RuntimeError) and "shutdown" in str(error)

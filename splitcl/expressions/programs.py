@@ -79,6 +79,7 @@ INLINE V({held}) compute(long i, long n PARAMETERS) {{
     parts = [
         "#pragma OPENCL EXTENSION cl_khr_fp64 : enable" if "double" in generated else "",
         f"#define READS_ONLY {int(template.reads_only)}",
+        shipped_source("vectors.h"),
         shipped_source("expression.h"),
         *(f"#define {name} {value}" for name, value in macros.items()),
         dtypes.ROUND_TO_HALF if "round_to_half" in generated else "",

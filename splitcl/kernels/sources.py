@@ -6,18 +6,17 @@ from functools import lru_cache
 
 from splitcl.expressions.dtypes import STORAGE, DType
 from splitcl.kernel import Kernel
-from splitcl.shipped import shipped_source
+from splitcl.shipped import FOLDER
 
 
 @lru_cache(maxsize=64)
 def load(name: str, real: DType, **macros: DType | int) -> Kernel:
     """Return the kernel of ``name``.cl, with ``REAL`` and other macros set to types or numbers."""
-    source = shipped_source(f"{name}.cl")
     options = [
         f"-D{macro}={value if isinstance(value, int) else STORAGE[value]}"
         for macro, value in {"REAL": real, **macros}.items()
     ]
-    return Kernel(source, name, options=options)
+    return Kernel.from_file(FOLDER / f"{name}.cl", name, options=options)
 
 
 def groups(size: int, block: int) -> int:

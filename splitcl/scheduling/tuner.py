@@ -7,15 +7,18 @@ large launches try both.
 
 from __future__ import annotations
 
-_SETTLING = 6  # chunks after a change, which the earlier way still affects
-_TIMED = 14
+_SETTLING = 8  # chunks after a change, which the earlier way still affects
+_TIMED = 12
 _MARGIN = 1.05
 _BOUND = 1.5e10  # bytes a second; under this, something other than staging sets the pace
 _VOTES = 2
 
 
 class Tuner:
-    """Compares the two ways on neighbouring stretches of one launch, until one has won twice."""
+    """Times a streaming stretch of a launch between two plain ones, until one way has won twice.
+
+    A launch speeds up as it warms, so streaming must beat the plain stretch that follows it too.
+    """
 
     def __init__(self) -> None:
         self.stream = False
@@ -28,8 +31,8 @@ class Tuner:
 
     def restart(self) -> None:
         """A launch begins."""
-        self.stream = self._votes[True] > self._votes[False]
-        self._rates: dict[bool, float] = {}
+        self.stream = self._votes[True] >= _VOTES
+        self._rates: list[float] = []
         self._count = self._bytes = 0
         self._since = 0.0
 
@@ -44,10 +47,11 @@ class Tuner:
         self._bytes += nbytes
         if self._count < _SETTLING + _TIMED:
             return
-        self._rates[self.stream] = self._bytes / (now - self._since)
+        self._rates.append(self._bytes / (now - self._since))
         self._count = self._bytes = 0
         self.stream = not self.stream
-        if len(self._rates) == 2:
-            if max(self._rates.values()) > _BOUND:
-                self._votes[self._rates[True] > _MARGIN * self._rates[False]] += 1
+        if len(self._rates) == 3:
+            before, streamed, after = self._rates
+            if max(self._rates) > _BOUND:
+                self._votes[streamed > _MARGIN * max(before, after)] += 1
             self.restart()
