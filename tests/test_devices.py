@@ -8,7 +8,7 @@ import pytest
 
 import splitcl
 from splitcl.errors import DeviceError
-from splitcl.runtime import quirks
+from splitcl.runtime import intel, quirks
 from splitcl.runtime.discovery import Found, without_duplicates
 from splitcl.runtime.holders import host_buffer
 from splitcl.runtime.programs import built
@@ -166,3 +166,22 @@ def test_pocl_survives_one_kernel_on_two_sub_devices_with_ever_wider_grids():
 def test_a_sub_devices_queues_run_on_it_and_not_on_its_parent(spec):
     half = splitcl.devices(spec)[0]
     assert {queue.device.max_compute_units for queue in half.connection.queues} == {half.compute_units}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="spaces do no harm on Windows")
+def test_intels_runtime_is_never_loaded_from_a_path_with_a_space(tmp_path, monkeypatch):
+    installed = tmp_path / "my env" / "libintelocl.so"
+    installed.parent.mkdir()
+    for file in (installed, installed.with_name("cl.cfg")):
+        file.write_text(file.name)
+    monkeypatch.setattr(intel, "library", lambda: installed)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    linked = intel._loadable.__wrapped__()
+    assert (" " in str(linked), linked.samefile(installed), linked.with_name("cl.cfg").read_text()) == (
+        False,
+        True,
+        "cl.cfg",
+    )
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
+    with pytest.raises(OSError, match="folder without one"):
+        intel._loadable.__wrapped__()

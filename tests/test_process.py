@@ -14,7 +14,6 @@ import numpy as np
 import pytest
 
 import splitcl
-from splitcl.runtime import intel
 from tests.support import (
     HISTOGRAM,
     PAIR,
@@ -33,9 +32,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or fork
 
 def run(script, **variables):
     """Run a script in a new interpreter that has not inherited this one's registration of Intel's runtime."""
-    drivers = [
-        d for d in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if d != str(intel.library())
-    ]
+    drivers = [d for d in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if "libintelocl" not in d]
     env = {**os.environ, "OCL_ICD_FILENAMES": os.pathsep.join(drivers), **variables}
     if not drivers:  # the loader crashes on an empty list
         del env["OCL_ICD_FILENAMES"]
