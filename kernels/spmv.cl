@@ -1,8 +1,9 @@
 // y = A x, for a matrix A in compressed sparse rows.
 //
 // Launch: local_size = GROUP, and one work-group for each GROUP / LANES rows. Which of data and
-// indices a work-group reads depends on indptr, so the caller declares it with access=. The kernel
-// keeps to that range and to x whatever the matrix holds, and sets *malformed where it had to.
+// indices a work-group reads depends on indptr, so the caller declares it with access=, for each run of
+// "stretch" work-groups. The kernel keeps to that range and to x whatever the matrix holds, and sets
+// *malformed where it had to.
 
 #ifndef REAL
 #define REAL float
@@ -20,17 +21,18 @@
 #define GROUP 128
 #define ROWS (GROUP / LANES)
 
-__kernel void spmv(long rows, long columns, __global const REAL *data, __global const INDEX *indices,
-                   __global const INDEX *indptr, __global const REAL *x, __global REAL *y,
-                   __global int *malformed) {
+__kernel void spmv(long rows, long columns, long stretch, __global const REAL *data,
+                   __global const INDEX *indices, __global const INDEX *indptr, __global const REAL *x,
+                   __global REAL *y, __global int *malformed) {
     const long first = get_group_id(0) * ROWS, end = min(first + ROWS, rows);
-    const long lowest = indptr[first], highest = indptr[end];
+    const long outset = get_group_id(0) / stretch * stretch * ROWS;
+    const long lowest = indptr[outset], highest = indptr[min(outset + stretch * ROWS, rows)];
     bool sound = true;
 
 #define SUM_ROW(sum, row, lane, lanes)                                                     \
     {                                                                                      \
         const long start = indptr[row], stop = indptr[(row) + 1];                          \
-        sound &= start <= stop;                                                            \
+        sound &= lowest <= start && start <= stop && stop <= highest;                      \
         for (long k = max(start, lowest) + (lane); k < min(stop, highest); k += (lanes)) { \
             const ulong column = indices[k];                                               \
             if (column < columns) sum += data[k] * x[column];                              \

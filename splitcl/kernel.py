@@ -82,6 +82,7 @@ class Kernel:
         self.name = name
         self.access = dict(access or {})
         self._recipe = recipe_for(self.source, name)
+        self._declared = tuple(self.access)
         self._shortcuts: dict[object, Shortcut] = {}
 
     @classmethod
@@ -98,7 +99,9 @@ class Kernel:
 
     def with_access(self, access: Access | None) -> Kernel:
         """The same kernel with other access functions. It shares this one's programs and measured rates."""
-        return Kernel(self.source, self.name, access=access)
+        kernel = Kernel(self.source, self.name, access=access)
+        kernel._shortcuts = self._shortcuts
+        return kernel
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self.source, self.name, self.access)
@@ -141,7 +144,7 @@ class Kernel:
             raise ArgumentValueError("An access function cannot launch kernels. Use NumPy in it.")
         try:
             chosen = default_spec() if devices is None else devices
-            key: object = (global_size, local_size, global_offset, chosen, shares, memory)
+            key: object = (global_size, local_size, global_offset, chosen, shares, memory, self._declared)
             try:
                 shortcut = self._shortcuts.get(key)
             except TypeError:
@@ -163,9 +166,9 @@ class Kernel:
             try:
                 if check:
                     return run_checked(job, began, progress=progress)
-                launch = Launch(job, began)
+                launch = Launch(job, began, may_pin=True)
                 report = launch.run(progress=progress)
-                if key is not None and not self.access and (shortcut := shortcut_for(launch, call.args)):
+                if key is not None and (shortcut := shortcut_for(launch, call.args)):
                     if len(self._shortcuts) >= _MOST_SHORTCUTS:
                         self._shortcuts.clear()
                     self._shortcuts[key] = shortcut

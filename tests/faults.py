@@ -59,7 +59,8 @@ def failing(call, when, error=driver_error):
 
 def on_device(device, start=0):
     """For ``failing``: every call on one of the device's queues, from its ``start``-th on."""
-    queues, seen = {queue.int_ptr for queue in device.connection.queues}, itertools.count()
+    own = (*device.connection.queues, *device.connection.queues_beside_card)
+    queues, seen = {queue.int_ptr for queue in own}, itertools.count()
     return lambda count, queue, *rest: queue.int_ptr in queues and next(seen) >= start
 
 

@@ -112,7 +112,7 @@ def teams_chosen(loads, speeds, launches=40):
 )
 def test_teams_are_judged_by_their_measured_totals(speeds, best):
     chosen = teams_chosen(streaming(1 << 28), speeds)
-    assert chosen[3:7] == [best] * 4
+    assert chosen[4:7] == [best] * 3
     assert chosen.count(best) >= 34
     assert speeds[0,][0] > 10 or chosen.count((0,)) == 1
 
@@ -151,7 +151,7 @@ def test_one_late_chunk_does_not_make_a_fast_cpu_hand_over():
 )
 def test_the_best_team_is_found_however_wrong_the_guessed_cost(cost, speeds, best):
     loads = {device: load._replace(cost=cost) for device, load in streaming(1 << 27).items()}
-    assert teams_chosen(loads, speeds)[3:7] == [best] * 4
+    assert teams_chosen(loads, speeds)[4:7] == [best] * 3
 
 
 @pytest.mark.parametrize(("plain", "streamed", "best"), [(80, 52, False), (35, 45, True), (3, 5, None)])

@@ -21,9 +21,10 @@ _STAGES = 28  # of seven lines each
 def overhead(bench: Bench) -> None:
     """A warm launch on 1,000 elements, against a plain pyopencl round trip: make buffers, launch, read back."""
     problem = BY_NAME["saxpy"].problem(1000)
-    kernel, args = problem.launch.kernel, problem.launch.args
+    launch = problem.launch
+    kernel, args, size, group = launch.kernel, launch.args, launch.global_size, launch.local_size
     contenders = [
-        Contender("splitcl", lambda: kernel(*args, global_size=1000), warmups=10 * WARMUPS),
+        Contender("splitcl", lambda: kernel(*args, global_size=size, local_size=group), warmups=10 * WARMUPS),
         problem.adaptive("kernels.saxpy", "variant"),
         *(
             Contender(f"pyopencl {label}", Plain(problem, device).round_trip, "peer", WARMUPS)

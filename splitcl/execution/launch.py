@@ -9,18 +9,17 @@ from contextlib import ExitStack, suppress
 from loguru import logger
 
 from splitcl.errors import BuildError, CapacityError, DeviceError, Error
-from splitcl.execution import outcome, signals
+from splitcl.execution import locking, outcome, signals
 from splitcl.execution.job import Job
 from splitcl.execution.recipe import MustRunUnsplit
 from splitcl.execution.round import Round, Unfit
 from splitcl.execution.staffing import Squeeze, Staffing
 from splitcl.execution.tasks import is_fatal
 from splitcl.language.ranges import NOTHING, Range, Ranges, span
-from splitcl.planning.arguments import Operand
 from splitcl.reporting.progress import progress_bar
 from splitcl.reporting.records import ChunkRecord, Records
 from splitcl.reporting.report import Report
-from splitcl.runtime import pins, quirks
+from splitcl.runtime import autopin, quirks
 from splitcl.runtime.lane import Chunk
 
 _MOST_SQUEEZES = 4
@@ -29,11 +28,14 @@ _MOST_SQUEEZES = 4
 class Launch:
     """One run of a job."""
 
-    def __init__(self, job: Job, began: float) -> None:
+    def __init__(self, job: Job, began: float, *, may_pin: bool = False) -> None:
+        """A launch that ``may_pin`` counts toward the pinning of arrays that are used in a loop."""
         self.job = job
+        self.awaits_pins = False  # the same launch may be faster once its arrays are pinned
         self.rounds: list[Round] = []
         self.staffing: Staffing | None = None
         self._began = began
+        self._may_pin = may_pin
         self._interruption: BaseException | None = None
 
     @property
@@ -68,9 +70,7 @@ class Launch:
             for operand in job.arguments.operands:
                 if operand.needs_copy:
                     operand.data  # noqa: B018 - copies an input now, before any output that overlaps it is written
-            reason = self._run_rounds(
-                [_borrow_pins(operand, stack) for operand in job.arguments.operands], advance
-            )
+            reason = self._run_pinning(locking.borrow_pins(job, stack), advance)
         except BaseException as error:
             refused = isinstance(error, BuildError | MustRunUnsplit) or (
                 isinstance(error, Error) and not (self.rounds or job.roster.faults)
@@ -85,6 +85,20 @@ class Launch:
                     operand.write_back()
         for device, record, before in zip(job.roster.devices, job.roster.records, saved, strict=True):
             record.bytes_out += device.connection.saved_bytes - before
+        return reason
+
+    def _run_pinning(self, pinned: list[list[Range]], advance: Callable[[int], None] | None) -> str:
+        job = self.job
+        cards = locking.cards_of(job) if self._may_pin else []
+        owners = locking.worth_pinning(job, pinned, cards) if cards else []
+        if not owners:
+            return self._run_rounds(pinned, advance)
+        with autopin.pinning(owners, cards):
+            reason = self._run_rounds(pinned, advance)
+        assert self.staffing is not None
+        if locking.would_gain(job, min(self.rounds[-1].seconds, self.staffing.best_seconds)):
+            autopin.note(job.recipe, owners)
+            self.awaits_pins = True
         return reason
 
     def _run_rounds(self, pinned: list[list[Range]], advance: Callable[[int], None] | None) -> str:
@@ -176,7 +190,7 @@ class Launch:
         return [chunk for round_ in self.rounds for lane in round_.lanes for chunk in lane.chunks]
 
     def _done(self) -> Ranges:
-        return _ranges(chunk for chunk in self._chunks() if chunk.done) if self.rounds else NOTHING
+        return _ranges(chunk for chunk in self._chunks() if chunk.done)
 
     def _interrupt(self, error: BaseException) -> None:
         self._interruption = error
@@ -186,12 +200,3 @@ class Launch:
 
 def _ranges(chunks: Iterator[Chunk]) -> Ranges:
     return Ranges((chunk.record.start, chunk.record.stop) for chunk in chunks)
-
-
-def _borrow_pins(operand: Operand, stack: ExitStack) -> list[Range]:
-    if operand.array is None or not operand.array.size or not pins.any_pinned():
-        return []
-    address = operand.data.ctypes.data
-    borrowed = pins.borrow(address, address + operand.data.size)
-    stack.callback(pins.release, borrowed)
-    return list(pins.seams(borrowed, address))

@@ -122,9 +122,11 @@ class Round:
         job, position = self._job, self.assignment.team[number]
         connection, (program, layout) = job.roster.devices[position].connection, self._ready[number]
         depth = min(3 if connection.on_host else _DEEPEST, max(2, _SLOTS // self._copying))
-        if all(mode is Mode.IN_PLACE for mode in layout.modes):
+        if Mode.IN_PLACE in layout.modes and Mode.STREAMED not in layout.modes:
             depth = 2  # the next chunk is queued while one runs
+        with_card = any(not job.roster.devices[p].connection.on_host for p in self.assignment.team)
         try:
+            queues = connection.queues_beside_card if with_card else connection.queues
             holders = [self._holder(position, layout, index, stack) for index in range(len(layout.modes))]
             if not connection.on_host:
                 connection.slots.reserve(depth)
@@ -134,6 +136,7 @@ class Round:
             number,
             position,
             connection,
+            queues,
             program,
             layout,
             job.arguments,

@@ -12,6 +12,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -46,6 +47,10 @@ def shortcut_for(launch: Launch, args: Sequence[Any]) -> Shortcut | None:
     lane = round_.lanes[0]
     if len(lane.chunks) != 1 or round_.seconds > _BRIEF or not round_.assignment.patience:
         return None
+    # Declared ranges may differ at the next call, which matters only to what tracks its ranges.
+    stored = any(operand.storage is not None for operand in job.arguments.operands)
+    if launch.awaits_pins or (stored and job.plan.is_declared):
+        return None
     if any(parameter.space in ("image", "sampler") for parameter in job.variant.parameters):
         return None
     for operand, mode in zip(job.arguments.operands, lane.layout.modes, strict=True):
@@ -66,7 +71,8 @@ class Shortcut:
         self._until = self._history.launches + round_.assignment.patience
         self._too_slow = 3 * round_.seconds + 1e-3
         self._pins = pins.generation  # with other pins, another team may be faster
-        self._plan, self._program, self._connection = plan, lane.program, lane.connection
+        self._plan = replace(plan, arrays=())  # an access function would keep alive the arrays that it reads
+        self._program, self._connection = lane.program, lane.connection
         self._queue = lane.connection.queues.plain
         self._tiles = lane.program.tiles(plan, plan.start, plan.stop)
         self._unshifted = self._hidden({})

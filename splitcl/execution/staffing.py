@@ -54,8 +54,13 @@ class Staffing:
             except cl.Error as error:  # the probe is this device's first work
                 job.roster.fail(position, error)
         self.loads = {position: self._load(position) for position in job.roster.usable}
-        setting = (job.roster.devices, job.memory, self.pinned, self.stored, job.plan.refusal is None)
-        self.history: History = job.recipe.histories.get(setting, next(iter(self.loads.values())))
+        setting = (job.roster.devices, job.memory, self.stored, job.plan.refusal is None)
+        self.history: History = job.recipe.histories.get(setting, self.pinned, self.loads)
+
+    @property
+    def best_seconds(self) -> float:
+        """What the fastest team so far takes."""
+        return min(self.history.seconds(self.loads).values(), default=math.inf)
 
     def _can_work_in_place(self, position: int) -> tuple[bool, ...]:
         job = self.job

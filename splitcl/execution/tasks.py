@@ -1,4 +1,4 @@
-"""Runs a round's lanes, and the merge that depends on them, as Dask tasks on splitcl's own threads."""
+"""Runs a round's lanes as Dask tasks on splitcl's own threads, and then their merge."""
 
 from __future__ import annotations
 
@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
+from typing import Any
 
 from splitcl.errors import CapacityError, Error
+from splitcl.runtime import quirks
 from splitcl.runtime.lane import Lane
 from splitcl.scheduling.schedule import Schedule
 
-_PRIMING_SECONDS = 3e-3
+_PRIMED_CHUNKS = 2
 
 
 def is_fatal(error: BaseException) -> bool:
@@ -25,14 +27,10 @@ def is_fatal(error: BaseException) -> bool:
 @cache
 def _pool() -> ThreadPoolExecutor:
     """Only a launch that holds a device's lock has a task here for it, so tasks never queue."""
-    return ThreadPoolExecutor(256, thread_name_prefix="splitcl-lane")
+    return ThreadPoolExecutor(256, "splitcl-lane", quirks.ask_for_short_turns)
 
 
-def _run_lane(lane: Lane, lanes: Sequence[Lane], schedule: Schedule) -> None:
-    # Once a CPU lane has every core, other threads wait milliseconds for one. So GPUs fill their queues first.
-    for other in lanes:
-        if lane.connection.on_host and not other.connection.on_host:
-            other.primed.wait(_PRIMING_SECONDS)
+def _run_lane(lane: Lane, schedule: Schedule) -> None:
     lane.run(schedule)
     if lane.error is not None and is_fatal(lane.error):
         schedule.cancel()
@@ -41,7 +39,7 @@ def _run_lane(lane: Lane, lanes: Sequence[Lane], schedule: Schedule) -> None:
 def load_dask() -> None:
     """Dask takes long to import. A launch with one lane does without it, and others must not time it."""
     with suppress(RuntimeError):
-        import dask.threaded  # noqa: F401
+        import dask.local  # noqa: F401
 
 
 class _Once:
@@ -52,27 +50,54 @@ class _Once:
         self._function = function
         self._lock = threading.Lock()
 
-    def __call__(self, *_after: None) -> None:
+    def __call__(self) -> None:
         with self._lock:
             if not self._started:
                 self._started = True
                 self._function()
 
 
-def execute(lanes: Sequence[Lane], schedule: Schedule, merge: Callable[[], None]) -> None:
-    """No lane outlives this call. One lane has nothing to merge, and runs on the caller's thread."""
-    if len(lanes) == 1:
-        _run_lane(lanes[0], (), schedule)
-        return
-    runs, merging = [_Once(partial(_run_lane, lane, lanes, schedule)) for lane in lanes], _Once(merge)
-    try:
-        from dask import threaded
-        from dask.task_spec import Task, TaskRef
+def _as_tasks(runs: Sequence[Callable[[], None]]) -> None:
+    """The calling thread takes the last task, and in it the last run, so it stays awake for signals."""
+    from dask.local import get_async, synchronous_executor
+    from dask.task_spec import Task
 
-        graph = {f"lane-{number}": Task(f"lane-{number}", run) for number, run in enumerate(runs)}
-        graph["merge"] = Task("merge", merging, *map(TaskRef, graph))
-        # Each option overrides one that the application may have set for its own graphs.
-        threaded.get(graph, "merge", pool=_pool(), cache={}, callbacks=(), chunksize=1)
+    *others, own = runs
+    caller, executors = threading.get_ident(), [synchronous_executor, *[_pool()] * len(others)]
+
+    def lane() -> None:
+        (own if threading.get_ident() == caller else others.pop())()
+
+    def submit(*call: Any) -> Any:
+        return executors.pop().submit(*call)
+
+    graph = {key: Task(key, lane) for key in (f"lane-{number}" for number in range(len(runs)))}
+    # Each option overrides one that the application may have set for its own graphs.
+    get_async(
+        submit,
+        len(graph),
+        graph,
+        list(graph),
+        cache={},
+        callbacks=(),
+        chunksize=1,
+        rerun_exceptions_locally=False,
+    )
+
+
+def execute(lanes: Sequence[Lane], schedule: Schedule, merge: Callable[[], None]) -> None:
+    """No lane outlives this call. One lane has nothing to merge, and needs no task."""
+    if len(lanes) == 1:
+        lanes[0].prime(schedule, 0)
+        _run_lane(lanes[0], schedule)
+        return
+    lanes = sorted(lanes, key=lambda lane: lane.connection.on_host)
+    runs = [_Once(partial(_run_lane, lane, schedule)) for lane in lanes]
+    try:
+        # The devices work while Dask starts. Cards come first, as a CPU that works may leave no core free.
+        for lane in lanes:
+            lane.prime(schedule, 1 if lane.connection.on_host else _PRIMED_CHUNKS)
+        _as_tasks(runs)
     except BaseException as error:
         # Pools close when the main thread ends. Then the lanes take turns here, and none may wait for another.
         closed = isinstance(error, RuntimeError) and "shutdown" in str(error)
@@ -80,7 +105,9 @@ def execute(lanes: Sequence[Lane], schedule: Schedule, merge: Callable[[], None]
             schedule.stop_sharing()
         else:  # such as one that the application's signal handler raises
             schedule.cancel()
-        for run in (*runs, merging):
+        for run in runs:
             run()
         if not closed:
+            merge()
             raise
+    merge()

@@ -29,7 +29,9 @@ def evaluate_now(bound: Bound, out: Any, options: LaunchOptions) -> Any:
     lowered = lower(bound.expression, layout.kinds)
     if out is None:
         out = empty(shape, lowered.dtype) if bound.holds(Array) else host_empty(shape, lowered.dtype)
-    _program(lowered, native(out.dtype)).run(bound, layout, math.prod(shape), out, options)
+    aligned = isinstance(out, Array) or out.flags.owndata or not out.ctypes.data % memory.STREAM_ALIGNMENT
+    streams = aligned and not any(value is out for value in bound.values)  # reading it has cached its lines
+    _program(lowered, native(out.dtype), streams).run(bound, layout, math.prod(shape), out, options)
     return out
 
 
@@ -48,10 +50,10 @@ def _checked_shape(out: Any, shape: Shape) -> Shape:
 
 
 @lru_cache(maxsize=128)
-def _program(lowered: Lowered, dtype: DType) -> Program:
+def _program(lowered: Lowered, dtype: DType, streams: bool) -> Program:
     if dtype not in STORAGE or not np.can_cast(lowered.dtype, dtype, "same_kind"):
         raise ArgumentTypeError(
             f"out is {dtype}, but the result is {lowered.dtype}. Pass an out of that kind, or cast in the "
             "expression, as in int32(x)."
         )
-    return Program(_TEMPLATE, lowered, dtype, memory.storer(dtype))
+    return Program(_TEMPLATE, lowered, dtype, memory.storer(dtype, streams))

@@ -9,6 +9,10 @@ from __future__ import annotations
 from splitcl.expressions.dtypes import HALF, STORAGE, DType, register
 from splitcl.expressions.operands import ArrayKind
 
+STREAM_ALIGNMENT = 16  # what NumPy gives a new array
+
+_STREAMED_BYTES = 128 << 20  # a smaller result may still be in the cache when it is next read
+
 
 def run_parameters(kind: ArrayKind) -> list[str]:
     """Return the names of the numbers that locate the elements of a broadcast array."""
@@ -72,9 +76,26 @@ def _index(i: str, runs: int) -> str:
     return index
 
 
-def storer(dtype: DType) -> str:
-    """Return ``store``, which writes the lanes of a vector that lie within the result."""
+def storer(dtype: DType, streams: bool) -> str:
+    """Return ``store``, which writes the lanes of a vector that lie within the result.
+
+    If it ``streams``, a CPU writes a large result past its cache, which saves first reading each line.
+    """
     held, stored = register(dtype), STORAGE[dtype]
+    streaming = ""
+    if streams and dtype.itemsize >= 4:
+        lanes = STREAM_ALIGNMENT // dtype.itemsize
+        streaming = f"""
+#if SPLITCL_CPU && defined(__clang__)
+    if (n >= {_STREAMED_BYTES // dtype.itemsize} && i + WIDTH <= n) {{
+        RESULT lanes[WIDTH];
+        STORE(CONVERT({stored}, v), lanes);
+#pragma unroll
+        for (int part = 0; part < WIDTH / {lanes}; part++)
+            __builtin_nontemporal_store(vload{lanes}(part, lanes), (__global {stored}{lanes} *)(p + i) + part);
+        return;
+    }}
+#endif"""
     if dtype == HALF:
         vector, one = "V(vstore_half)(v, 0, p + i)", "vstore_half(lanes[lane], i + lane, p)"
     else:
@@ -83,7 +104,7 @@ def storer(dtype: DType) -> str:
 #define RESULT {stored}
 #define HELD {held}
 
-INLINE void store(V(HELD) v, __global RESULT *p, long i, long n) {{
+INLINE void store(V(HELD) v, __global RESULT *p, long i, long n) {{{streaming}
     if (WIDTH == 1 || i + WIDTH <= n) {{
         {vector};
     }} else {{

@@ -27,6 +27,9 @@ _INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 #: Up to this size a sparse matrix goes to each device whole: planning its ranges would cost more.
 _FEW_ENTRIES = 2**22
 
+#: The places at which the host reads ``indptr``. Each is a cache miss, and a chunk's entries are rounded to them.
+_STRETCHES = 2048
+
 
 def saxpy(a: float, x: Operand, y: Data, **options: Unpack[LaunchOptions]) -> Data:
     """Add ``a * x`` to ``y`` in place, as BLAS does.
@@ -48,7 +51,13 @@ def saxpy(a: float, x: Operand, y: Data, **options: Unpack[LaunchOptions]) -> Da
     result("saxpy", y, x.shape, dtype, name="y")
     a = real("saxpy", "a", a)
     if x.size:
-        load("saxpy", dtype)(a, cast(x, dtype), y, global_size=x.size, **options)
+        group, block = 256, 4096
+        load("saxpy", dtype)(
+            *(x.size, a, cast(x, dtype), y),
+            global_size=groups(x.size, block) * group,
+            local_size=group,
+            **options,
+        )
     return y
 
 
@@ -111,19 +120,21 @@ def spmv(matrix: Any, x: Operand, *, out: Data | None = None, **options: Unpack[
 
     # On a GPU, enough work-items share a row for each to take about eight of its entries.
     group, lanes = 128, 1 << min((data.size // rows // 16).bit_length(), 5)
-    bounds = _group_bounds(indptr, group // lanes, data.size)
+    count = groups(rows, group // lanes)
+    stretch = groups(count, _STRETCHES)
+    bounds = _stretch_bounds(indptr, stretch * group // lanes, data.size)
 
     def entries(start: int, stop: int) -> tuple[int, int]:
-        return int(bounds[start // group]), int(bounds[groups(stop, group)])
+        return int(bounds[start // (stretch * group)]), int(bounds[groups(stop, stretch * group)])
 
     malformed = np.zeros(1, np.int32)
     kernel = load("spmv", dtype, INDEX=index, LANES=lanes)
     if data.size > _FEW_ENTRIES:
         kernel = kernel.with_access({"data": entries, "indices": entries})
     kernel(
-        *(rows, x.size, apart(cast(data, dtype), out), cast(indices, index), cast(indptr, index)),
+        *(rows, x.size, stretch, apart(cast(data, dtype), out), cast(indices, index), cast(indptr, index)),
         *(apart(cast(x, dtype), out), out, malformed),
-        global_size=(len(bounds) - 1) * group,
+        global_size=count * group,
         local_size=group,
         **options,
     )
@@ -157,7 +168,7 @@ def _compressed_rows(matrix: Any, x: Data) -> tuple[Data, Data, Data]:
     return data, indices, indptr
 
 
-def _group_bounds(indptr: Data, rows: int, entries: int) -> np.ndarray[Any, Any]:
+def _stretch_bounds(indptr: Data, rows: int, entries: int) -> np.ndarray[Any, Any]:
     """Return where each run of ``rows`` rows starts among the entries, and where the last ends."""
     offsets = np.asarray(indptr)
     bounds = np.concatenate((offsets[:-1:rows], offsets[-1:]))

@@ -262,6 +262,12 @@ def _vector_access(call: Call, match: re.Match[str]) -> Value:
     return call.machine.content(place._replace(type=Vector(element, lanes) if lanes > 1 else element))
 
 
+@_rule("__builtin_nontemporal_store", pointers=True)
+def _streaming_store(call: Call, match: re.Match[str]) -> Value:
+    call.machine.store(call.target(1), call.arguments[0])
+    return call.unknown()
+
+
 @_rule("async_work_group_(strided_)?copy", pointers=True)
 def _group_copy(call: Call, match: re.Match[str]) -> Value:
     """A loop over the elements. The stride, if any, is that of the side in global memory."""

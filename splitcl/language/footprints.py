@@ -78,7 +78,7 @@ class Footprint:
 
     def reads(self, dim: int, start: int, stop: int) -> Region:
         """Every byte that may be read."""
-        return self._region(self._may("reads", dim), dim, start, stop)
+        return self._region(self._may("reads", dim), dim, start, stop, fill=True)
 
     def may_write(self, dim: int, start: int, stop: int) -> Region:
         """Every byte that may be written."""
@@ -115,9 +115,9 @@ class Footprint:
         start, stop = max(start for start, _ in hulls), min(stop for _, stop in hulls)
         return (start, stop) if start < stop else None
 
-    def _region(self, of: Sequence[Shape], dim: int, start: int, stop: int) -> Region:
+    def _region(self, of: Sequence[Shape], dim: int, start: int, stop: int, fill: bool = False) -> Region:
         unit = self._launch.unit_sizes[dim]
-        return shapes.region(of, start // unit, (stop - 1) // unit) if of and start < stop else EMPTY
+        return shapes.region(of, start // unit, (stop - 1) // unit, fill) if of and start < stop else EMPTY
 
     def _layout(self, site: Site, dim: int) -> Layout:
         assert site.case is not None

@@ -49,8 +49,11 @@ class Shape(NamedTuple):
         return (max(start, self.floor), min(stop, self.ceiling)) if count > 0 else (0, 0)
 
 
-def region(shapes: Sequence[Shape], first: int, last: int) -> Region:
-    """The bytes of regular shapes, for the units from ``first`` to ``last``."""
+def region(shapes: Sequence[Shape], first: int, last: int, fill: bool = False) -> Region:
+    """The bytes of regular shapes, for the units from ``first`` to ``last``.
+
+    With ``fill``, a plain range takes in a thin fringe of strided boxes, which would each cost a copy.
+    """
     boxes: list[Box] = []
     for shape in shapes:
         start, count = shape.placed(first, last)
@@ -68,7 +71,13 @@ def region(shapes: Sequence[Shape], first: int, last: int) -> Region:
         )
         assert box is not None
         boxes += Region((box,)).clip(shape.floor, shape.ceiling).boxes
-    return Region.union(boxes) if len(boxes) > 1 and len(shapes) > 1 else Region(tuple(boxes))
+    if len(boxes) < 2 or len(shapes) < 2:
+        return Region(tuple(boxes))
+    if fill and any(box.steps for box in boxes):
+        start, stop = min(box.start for box in boxes), max(box.stop for box in boxes)
+        if any(not box.steps and 5 * box.width >= 4 * (stop - start) for box in boxes):
+            return Region.span(start, stop)
+    return Region.union(boxes)
 
 
 def _stack(box: Box, steps: Iterable[Step]) -> Box | None:

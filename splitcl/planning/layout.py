@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from splitcl.errors import CapacityError
 from splitcl.planning.plan import Merge, Plan
-from splitcl.planning.reaches import Declared
 from splitcl.planning.windows import WINDOW_ALIGNMENT, Touch, carried_size
 
 _FROM_ZERO = 1 << 62  # an alignment that rounds every window's start down to byte 0
@@ -91,6 +89,8 @@ class Layout:
     @cached_property
     def shortfall(self) -> str | None:
         """Why the device cannot run even one granule."""
+        if self._problem(self.plan.start, self.plan.stop) is None:
+            return None
         return next(filter(None, (self._problem(*run) for run in self._samples)), None)
 
     def _problem(self, start: int, stop: int) -> str | None:
@@ -137,11 +137,10 @@ class Layout:
     def _shorten(self, start: int, stop: int, modes: tuple[Mode, ...], wish: int, limit: int) -> int:
         """Halve a run until its windows fit ``wish``; or fit ``limit``, once halving stops helping."""
         granule = self.plan.granule
-        measure = self._measure(start, modes)
-        total, allowed = measure(stop)
+        total, allowed = self._measure(start, stop, modes)
         while total > wish or not allowed:
             half = start + -(-(stop - start) // (2 * granule)) * granule
-            smaller = measure(half) if half < stop else (total, allowed)
+            smaller = self._measure(start, half, modes) if half < stop else (total, allowed)
             if allowed and total <= limit and smaller[0] > 0.9 * total:
                 break
             if half >= stop:
@@ -152,13 +151,11 @@ class Layout:
             stop, (total, allowed) = half, smaller
         return stop
 
-    def _measure(self, start: int, modes: tuple[Mode, ...]) -> Callable[[int], tuple[int, bool]]:
-        def measure(stop: int) -> tuple[int, bool]:
-            touches = self.plan.touches(start, stop)
-            sizes = [self.sizes(touches, mode) for mode in modes]
-            return sum(sizes[0]), all(size <= self.room.largest_buffer for group in sizes for size in group)
-
-        return measure
+    def _measure(self, start: int, stop: int, modes: tuple[Mode, ...]) -> tuple[int, bool]:
+        """The bytes of a run's windows in the first mode, and whether each in any of them fits in a buffer."""
+        touches = self.plan.touches(start, stop)
+        sizes = [self.sizes(touches, mode) for mode in modes]
+        return sum(sizes[0]), all(size <= self.room.largest_buffer for group in sizes for size in group)
 
     def traffic(self, mode: Mode) -> list[tuple[int, int]]:
         """Bytes in and out for each array in one mode, were this device to run everything."""
@@ -168,8 +165,7 @@ class Layout:
     def halo(self) -> int:
         """The streamed bytes that a chunk needs however small it is."""
         plan = self.plan
-        start = plan.start + plan.length // 2 // plan.granule * plan.granule
-        touches = plan.touches(start, min(start + plan.granule, plan.stop))
+        touches = plan.touches(*self._samples[len(self._samples) // 2])
         one = sum(
             carried_size(t.send) for t, mode in zip(touches, self.modes, strict=True) if mode is Mode.STREAMED
         )
@@ -182,9 +178,8 @@ def lay_out(
     plan: Plan, room: Room, in_place: tuple[bool, ...], resident: tuple[bool, ...], alone: bool
 ) -> Layout:
     """Choose each array's mode. Shared arrays are held if they fit, and streamed again and again if not."""
-    # A plan with access functions is used once, and a cache would keep alive the arrays that they look at.
-    declared = any(isinstance(array.reach, Declared) for array in plan.arrays)
-    return (_lay_out.__wrapped__ if declared else _lay_out)(plan, room, in_place, resident, alone)
+    # A cache would keep alive the arrays that access functions look at.
+    return (_lay_out.__wrapped__ if plan.is_declared else _lay_out)(plan, room, in_place, resident, alone)
 
 
 @lru_cache(maxsize=128)

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from splitcl.language.footprints import Atomic, NDRange
 from splitcl.language.regions import EMPTY, Region
+from splitcl.planning.reaches import Declared
 from splitcl.planning.windows import Touch, carried_size, touch
 
 _REMEMBERED_CHUNKS = 256
@@ -111,6 +112,11 @@ class Plan:
     @property
     def length(self) -> int:
         return self.stop - self.start
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether it uses access functions. Those may look at data, so such a plan serves one launch."""
+        return any(isinstance(array.reach, Declared) for array in self.arrays)
 
     @cached_property
     def items_across(self) -> int:

@@ -26,6 +26,15 @@ class _once(cached_property[_T]):
             return value
 
 
+def partition(device: cl.Device, sizes: list[int]) -> list[cl.Device]:
+    """Sub-devices with so many compute units. They must live as long as the process."""
+    kinds = cl.device_partition_property
+    properties: list[Any] = [kinds.BY_COUNTS, *sizes, kinds.BY_COUNTS_LIST_END]
+    if sizes[0] * len(sizes) == device.max_compute_units:
+        properties = [kinds.EQUALLY, sizes[0]]
+    return list(device.create_sub_devices(properties))
+
+
 class Queues(NamedTuple):
     """In-order queues. The first three overlap a lane's phases, and time them."""
 
@@ -60,10 +69,24 @@ class Connection:
 
     @_once
     def queues(self) -> Queues:
+        return self._make_queues(self.device)
+
+    @_once
+    def beside_card(self) -> cl.Device:
+        """The part of this device that works while a card is being fed. It shares this context's programs."""
+        units = self.device.max_compute_units
+        cores = quirks.cores_beside_card(self.runtime, units) if self.on_host and not self.part else units
+        return self.device if cores == units else partition(self.device, [cores])[0]
+
+    @_once
+    def queues_beside_card(self) -> Queues:
+        return self.queues if self.beside_card is self.device else self._make_queues(self.beside_card)
+
+    def _make_queues(self, device: cl.Device) -> Queues:
         """A sub-device must be named: PoCL lists its parent as the device of its context."""
         timed = cl.command_queue_properties.PROFILING_ENABLE
-        upload, kernel, download = (cl.CommandQueue(self.context, self.device, timed) for _ in range(3))
-        return Queues(upload, kernel, download, cl.CommandQueue(self.context, self.device))
+        upload, kernel, download = (cl.CommandQueue(self.context, device, timed) for _ in range(3))
+        return Queues(upload, kernel, download, cl.CommandQueue(self.context, device))
 
     @_once
     def pool(self) -> Pool:

@@ -57,11 +57,10 @@ class _Engine:
     """The copy kernel on the CPU. Several queues let consecutive copies overlap."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection  # a sub-device must live as long as the process
         self._kernel = cl.Kernel(build(connection.context, _SOURCE), "copy")
         self._kernel.set_scalar_arg_dtypes([np.uint64] * 2 + [np.int64] * 4 + [np.int32])
         self._queues = itertools.cycle(
-            [cl.CommandQueue(connection.context, connection.device) for _ in range(16)]
+            [cl.CommandQueue(connection.context, connection.beside_card) for _ in range(16)]
         )
         self._lock = threading.Lock()
         # Copies overlap, so all must use one loaded copy of the kernel: see ``quirks.private_text``.

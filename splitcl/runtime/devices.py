@@ -13,8 +13,8 @@ from typing import Any
 import pyopencl as cl
 
 from splitcl.errors import ArgumentTypeError, ArgumentValueError, DeviceError
-from splitcl.runtime import process, quirks
-from splitcl.runtime.connection import Connection
+from splitcl.runtime import process
+from splitcl.runtime.connection import Connection, partition
 from splitcl.runtime.discovery import Found, inventory
 
 VARIABLE = "SPLITCL_DEVICES"
@@ -128,14 +128,8 @@ def _defaults() -> tuple[Device, ...]:
 
 
 def staging_connection() -> Connection | None:
-    """The part of the CPU that copies for other devices, whichever devices a launch uses."""
-    cpu = next((device for device in _defaults() if device.kind == "cpu"), None)
-    if cpu is None:
-        return None
-    cores = quirks.staging_cores(cpu.runtime, cpu.compute_units)
-    if cores == cpu.compute_units:
-        return cpu.connection
-    return Connection(_partition(cpu.cl_device, [cores])[0], cpu.kind, cpu.runtime, "staging")
+    """The CPU, which copies for other devices whichever devices a launch uses."""
+    return next((device.connection for device in _defaults() if device.kind == "cpu"), None)
 
 
 def discrete_cards() -> list[Device]:
@@ -229,14 +223,6 @@ def _divide(entry: Found, count: int) -> list[cl.Device]:
     if not 1 <= count <= units:
         raise DeviceError(f"{refusal}: it has {units} compute units.")
     try:
-        return _partition(entry.device, [(units + part) // count for part in range(count)])
+        return partition(entry.device, [(units + part) // count for part in range(count)])
     except cl.Error as error:
         raise DeviceError(f"{refusal}: {error}") from error
-
-
-def _partition(device: cl.Device, sizes: list[int]) -> list[cl.Device]:
-    partition = cl.device_partition_property
-    properties: list[Any] = [partition.BY_COUNTS, *sizes, partition.BY_COUNTS_LIST_END]
-    if sizes[0] * len(sizes) == device.max_compute_units:
-        properties = [partition.EQUALLY, sizes[0]]
-    return list(device.create_sub_devices(properties))

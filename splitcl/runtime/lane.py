@@ -6,7 +6,6 @@ A lane never raises. It leaves ``error``, and on each chunk how far it got.
 
 from __future__ import annotations
 
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -21,10 +20,10 @@ from splitcl.errors import CapacityError
 from splitcl.language.ranges import Range
 from splitcl.planning.arguments import Arguments
 from splitcl.planning.layout import Layout, Mode
-from splitcl.planning.windows import Touch
+from splitcl.planning.windows import WINDOW_ALIGNMENT, Touch
 from splitcl.reporting.records import ChunkRecord, DeviceRecord, WindowRecord
 from splitcl.runtime import images, process, quirks, transfers
-from splitcl.runtime.connection import Connection
+from splitcl.runtime.connection import Connection, Queues
 from splitcl.runtime.flow import Flag, Flow, Steps, until
 from splitcl.runtime.holders import Held, Holder, Resident, Window
 from splitcl.runtime.pool import Block
@@ -57,6 +56,7 @@ class Lane:
     number: int  # in the schedule
     position: int  # in the report
     connection: Connection
+    queues: Queues
     program: Program
     layout: Layout
     arguments: Arguments
@@ -66,7 +66,6 @@ class Lane:
     record: DeviceRecord
     began: float
     advance: Callable[[int], None] | None
-    primed: threading.Event = field(default_factory=threading.Event)  # it has queued all that it can for now
     chunks: list[Chunk] = field(default_factory=list)
     error: BaseException | None = None
 
@@ -76,16 +75,25 @@ class Lane:
         self._free_slots = self.depth
         self._free_bytes = self.layout.spare
         self._values: list[Any] = []
+        self._pending: deque[Range] = deque()
 
-    def run(self, schedule: Schedule) -> None:
+    def prime(self, schedule: Schedule, chunks: int) -> None:
+        """Give the device its first few chunks, and wait for nothing. Any thread may then ``run`` the lane."""
         try:
             self._values = images.on_device(self.connection, self.arguments.values)
             self.record.bytes_in += sum(picture.nbytes for picture, _ in self._pictures())
             self.connection.tuner.restart()
-            self._pump(schedule)
+            while len(self.chunks) < chunks and self._flow.error is None and self._feed(schedule):
+                pass
         except BaseException as error:
             self.error = error
-        self.primed.set()
+
+    def run(self, schedule: Schedule) -> None:
+        try:
+            if self.error is None:
+                self._pump(schedule)
+        except BaseException as error:
+            self.error = error
         schedule.leave(self.number)
         self._flow.wait()
         self.error = self._flow.error or self.error
@@ -96,27 +104,30 @@ class Lane:
         self._leave_segment(completed=self.error is None and not schedule.cancelled)
 
     def _pump(self, schedule: Schedule) -> None:
-        pending: deque[Range] = deque()
         flow = self._flow
         while flow.error is None and not schedule.cancelled:
-            if process.closing:
-                schedule.cancel()
-            if len(flow) < self.depth and self._free_slots:
-                if not pending and (taken := schedule.take(self.number, time.perf_counter())):
-                    pending.append(taken)
-                if pending and self._start(pending, schedule):
-                    continue
-            if not self.primed.is_set():
-                self.primed.set()
+            if self._feed(schedule):
+                continue
             if len(flow):
                 flow.advance()
             elif schedule.has_work(self.number):
                 schedule.closed.wait(_IDLE_SECONDS)  # too slow to be given work, unless the others slow down
-            elif not pending:
+            elif not self._pending:
                 return
 
-    def _start(self, pending: deque[Range], schedule: Schedule) -> bool:
+    def _feed(self, schedule: Schedule) -> bool:
+        """Start another chunk, if there is one and room for it."""
+        if process.closing:
+            schedule.cancel()
+        if len(self._flow) >= self.depth or not self._free_slots:
+            return False
+        if not self._pending and (taken := schedule.take(self.number, time.perf_counter())):
+            self._pending.append(taken)
+        return bool(self._pending) and self._start(schedule)
+
+    def _start(self, schedule: Schedule) -> bool:
         """Start as much of the first pending range as fits. False if earlier chunks must end first."""
+        pending = self._pending
         start, end = pending[0]
         if not self._segment[0] <= start < self._segment[1]:
             if len(self._flow):
@@ -191,7 +202,7 @@ class Lane:
             window = holder.open(used, next(blocks) if mode is Mode.STREAMED else None) if used.stop else None
             windows.append(window)
             if window is not None:
-                (handle, origin), start = window.parent, max(window.base, used.base(128))
+                (handle, origin), start = window.parent, max(window.base, used.base(WINDOW_ALIGNMENT))
                 chunk.record.windows.append(
                     WindowRecord(array.name, holder.strategy, handle, start - origin, start, used.stop)
                 )
@@ -200,7 +211,7 @@ class Lane:
     def _equip(self, chunk: Chunk, ledger: transfers.Ledger, *cargoes: Cargo) -> Transfer:
         """Give a chunk a transfer and its slots: several for a large one, but leaving some for the next chunk."""
         wanted = max(len(cargo.batches) for cargo in cargoes)
-        transfer = chunk.transfer = Transfer(self.connection, ledger, self.began, [])
+        transfer = chunk.transfer = Transfer(self.queues, self.connection.tuner, ledger, self.began, [])
         for _ in range(min(wanted, self._free_slots, max(1, (self.depth + 1) // 2))):
             chunk.cold |= not self.connection.slots.has_free
             transfer.slots.append(self.connection.slots.take())
@@ -287,9 +298,9 @@ class Lane:
 
     def _clean_up(self, chunks: Sequence[Chunk]) -> None:
         """After a failure, wait until nothing more can be written, then see what the broken chunks destroyed."""
-        for name in self.connection.queues._fields if chunks else ():
+        for queue in self.queues if chunks else ():
             with suppress(Exception):
-                getattr(self.connection.queues, name).finish()
+                queue.finish()
         for chunk in chunks:
             if chunk.transfer is not None:
                 for event in chunk.transfer.events:

@@ -1,70 +1,103 @@
-"""Host memory that users have page-locked, which transfers may then use directly."""
+"""Host memory that is page-locked in place, which transfers may then use directly."""
 
 from __future__ import annotations
 
-import ctypes
 import itertools
+import mmap
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-import pyopencl as cl
+import weakref
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from splitcl.language.ranges import Range, Ranges, span
+from splitcl.runtime import quirks
 from splitcl.runtime.devices import Device
 
-_PAGE = 4096
 
-
-@dataclass(eq=False)
 class Pin:
-    """Addresses ``[start, stop)``, locked for as long as a ``USE_HOST_PTR`` buffer lies over them."""
+    """Addresses ``[start, stop)``, locked for as long as ``USE_HOST_PTR`` buffers lie over them."""
 
-    start: int
-    stop: int
-    owner: object  # keeps the memory alive
-    buffers: list[cl.Buffer]
-    users: int = 0
+    def __init__(
+        self, owner: object, start: int, stop: int, writeable: bool, cards: Sequence[Device]
+    ) -> None:
+        self.start, self.stop, self.users = start, stop, 0
+        self.owner = owner  # keeps the memory alive
+        contexts = [card.connection.context for card in cards]
+        self.locks = {"all": [quirks.buffer_over(context, start, stop, writeable) for context in contexts]}
+
+    def end_with_owner(self) -> None:
+        """Let the owner die, and unlock its memory just before that is freed.
+
+        A driver that is not told goes on copying from the old pages. So the callback holds no Python code, which
+        an interrupt or a lock could stop.
+        """
+        self.owner = weakref.ref(self.owner, partial(self.locks.pop, "all"))
 
 
 _lock = threading.Lock()
+_acquiring = threading.Lock()  # pinning is slow, and launches must not wait for it
 _pins: list[Pin] = []
 
-#: Changes whenever memory is pinned or unpinned.
+#: Changes whenever a pin is made or released.
 generation = 0
 
 
 def acquire(owner: object, start: int, stop: int, writeable: bool, cards: Sequence[Device]) -> list[Pin]:
     """Pin what is not pinned yet of a range, and return every pin that covers part of it."""
-    flags = cl.mem_flags.USE_HOST_PTR | (cl.mem_flags.READ_WRITE if writeable else cl.mem_flags.READ_ONLY)
-    step = min((card.largest_buffer for card in cards), default=1 << 62) // _PAGE * _PAGE
-    with _lock:
-        new = []
-        for first, end in span(start, stop) - Ranges((pin.start, pin.stop) for pin in _pins):
-            cuts = [first, *range(first - first % _PAGE + step, end, step), end]
-            for low, high in itertools.pairwise(cuts):
-                memory = (ctypes.c_char * (high - low)).from_address(low)
-                buffers = [cl.Buffer(card.connection.context, flags, hostbuf=memory) for card in cards]
-                new.append(Pin(low, high, owner, buffers))
-        _pins.extend(new)
-        _changed()
-        return _use(start, stop)
+    page = mmap.PAGESIZE
+    step = min((card.largest_buffer for card in cards), default=1 << 62) // page * page
+    with _acquiring:
+        with _lock:
+            used = _use(_over(start, stop))
+        try:
+            for first, end in _gaps(start, stop, used):
+                cuts = [first, *range(first - first % page + step, end, step), end]
+                for low, high in itertools.pairwise(cuts):
+                    used.append(_add(Pin(owner, low, high, writeable, cards)))
+        except BaseException:
+            release(used)
+            raise
+    return used
+
+
+def acquire_for_life(owner: object, start: int, stop: int, cards: Sequence[Device]) -> Pin | None:
+    """Pin a range in one piece that ends with its owner; or nothing, if a part of it is pinned already."""
+    with _acquiring:
+        with _lock:
+            if _over(start, stop):
+                return None
+        pin = Pin(owner, start, stop, True, cards)
+        pin.end_with_owner()
+        return _add(pin)
 
 
 def borrow(start: int, stop: int) -> list[Pin]:
     """The pins that cover a range, kept until they are released; none unless they cover all of it."""
-    if not _pins:
-        return []
     with _lock:
-        covered = not span(start, stop) - Ranges((pin.start, pin.stop) for pin in _pins)
-        return _use(start, stop) if covered else []
+        found = _over(start, stop)
+        return [] if not found or _gaps(start, stop, found) else _use(found)
 
 
-def _use(start: int, stop: int) -> list[Pin]:
-    used = [pin for pin in _pins if pin.start < stop and start < pin.stop]
-    for pin in used:
+def _add(pin: Pin) -> Pin:
+    with _lock:
+        pin.users = 1
+        _pins.append(pin)
+        _changed()
+    return pin
+
+
+def _over(start: int, stop: int) -> list[Pin]:
+    return [pin for pin in _pins if pin.start < stop and start < pin.stop and pin.locks]
+
+
+def _gaps(start: int, stop: int, pins: Iterable[Pin]) -> Ranges:
+    return span(start, stop) - Ranges((pin.start, pin.stop) for pin in pins)
+
+
+def _use(pins: list[Pin]) -> list[Pin]:
+    for pin in pins:
         pin.users += 1
-    return used
+    return pins
 
 
 def release(pins: Sequence[Pin]) -> None:
@@ -73,7 +106,7 @@ def release(pins: Sequence[Pin]) -> None:
             pin.users -= 1
             if not pin.users:
                 _pins.remove(pin)
-                pin.buffers.clear()
+                pin.locks.clear()
                 _changed()
 
 
@@ -83,9 +116,9 @@ def _changed() -> None:
 
 
 def any_pinned() -> bool:
-    return bool(_pins)
+    return any(pin.locks for pin in _pins)
 
 
-def seams(pins: Sequence[Pin], address: int) -> Sequence[Range]:
+def seams(pins: Sequence[Pin], address: int) -> list[Range]:
     """The pinned pieces as offsets from ``address``. One transfer must stay within one piece."""
     return sorted((pin.start - address, pin.stop - address) for pin in pins)

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import copyreg
 import ctypes
+import os
 import re
 import shutil
+import struct
 import sys
+from typing import Any, cast
 
 import pyopencl as cl
 
@@ -17,6 +20,12 @@ _RUNTIMES = {
     "AMD": "amd",
     "Oclgrind": "oclgrind",
 }
+
+_POINTER = ctypes.c_void_p
+_GET_DEVICE_INFO, _CREATE_BUFFER = 3, 14  # places in a driver's table of functions
+
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
+_TURN_NANOSECONDS = 300_000
 
 #: Fills of 2 GiB or more have hung NVIDIA's driver.
 LARGEST_FILL = 1 << 30
@@ -60,18 +69,37 @@ def why_unusable(platform: cl.Platform) -> str | None:
     return None
 
 
-def raw_device_info(device: cl.Device, query: int, size: int) -> bytes | None:
-    """A query that pyopencl does not know, such as a device's UUID.
+def _driver_function(handle: int, number: int, *types: Any) -> Any:
+    """Under ``cl_khr_icd`` every handle starts with a table of the driver's functions. The result's type is first."""
+    table = ctypes.cast(handle, ctypes.POINTER(ctypes.POINTER(_POINTER)))[0]
+    return ctypes.CFUNCTYPE(*types)(table[number])
 
-    Under ``cl_khr_icd`` every handle starts with a table of the driver's functions, and
-    ``clGetDeviceInfo`` is the fourth.
-    """
+
+def raw_device_info(device: cl.Device, query: int, size: int) -> bytes | None:
+    """A query that pyopencl does not know, such as a device's UUID."""
     if "cl_khr_icd" not in device.platform.extensions:
         return None
-    pointer, answer = ctypes.c_void_p, ctypes.create_string_buffer(size)
-    table = ctypes.cast(device.int_ptr, ctypes.POINTER(ctypes.POINTER(pointer)))[0]
-    get_info = ctypes.CFUNCTYPE(ctypes.c_int, pointer, ctypes.c_uint, ctypes.c_size_t, pointer, pointer)
-    return None if get_info(table[3])(device.int_ptr, query, size, answer, None) else answer.raw
+    answer = ctypes.create_string_buffer(size)
+    types = (ctypes.c_int, _POINTER, ctypes.c_uint, ctypes.c_size_t, _POINTER, _POINTER)
+    get_info = _driver_function(device.int_ptr, _GET_DEVICE_INFO, *types)
+    return None if get_info(device.int_ptr, query, size, answer, None) else answer.raw
+
+
+def buffer_over(context: cl.Context, start: int, stop: int, writeable: bool) -> cl.Buffer:
+    """A ``USE_HOST_PTR`` buffer over addresses. pyopencl would hold the GIL while the driver locks the pages."""
+    flags = cl.mem_flags.USE_HOST_PTR | (cl.mem_flags.READ_WRITE if writeable else cl.mem_flags.READ_ONLY)
+    if "cl_khr_icd" in context.devices[0].platform.extensions:
+        types = (_POINTER, _POINTER, ctypes.c_uint64, ctypes.c_size_t, _POINTER, _POINTER)
+        create = _driver_function(context.int_ptr, _CREATE_BUFFER, *types)
+        if handle := create(context.int_ptr, flags, stop - start, start, None):
+            return cast(cl.Buffer, cl.MemoryObject.from_int_ptr(handle, retain=False))
+    # This also raises the error, if the driver refused.
+    return cl.Buffer(context, flags, hostbuf=(ctypes.c_char * (stop - start)).from_address(start))
+
+
+def pins_in_place(runtime: str) -> bool:
+    """Whether such a buffer is known to lock its pages, and to take no device memory while nothing uses it."""
+    return runtime == "nvidia" and sys.platform == "linux"
 
 
 def explicit_width(device: cl.Device) -> int:
@@ -87,9 +115,20 @@ def copies_read_only(runtime: str) -> bool:
     return runtime == "intel"
 
 
-def staging_cores(runtime: str, cores: int) -> int:
+def cores_beside_card(runtime: str, cores: int) -> int:
     """PoCL's threads keep the thread that feeds the GPU off its core for milliseconds, unless some are left."""
     return cores * 7 // 8 if runtime == "pocl" and cores >= 8 else cores
+
+
+def ask_for_short_turns() -> None:
+    """Let the calling thread, which feeds a device, run as soon as it wakes, though a CPU runtime has every core.
+
+    From Linux 6.12 a thread that asks for short turns on a core waits less for them, and gets no more time.
+    """
+    number = _SCHED_SETATTR.get(os.uname().machine) if sys.platform == "linux" else None
+    if number is not None and os.sched_getscheduler(0) == os.SCHED_OTHER:
+        settings = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, 0, os.nice(0), 0, _TURN_NANOSECONDS, 0, 0)
+        ctypes.CDLL(None).syscall(number, 0, settings, 0)
 
 
 def understates_group_limit(runtime: str) -> bool:

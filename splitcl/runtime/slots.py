@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import mmap
 
 import numpy as np
 import numpy.typing as npt
@@ -11,13 +12,12 @@ import pyopencl as cl
 Bytes = npt.NDArray[np.uint8]
 
 SLOT_BYTES = 32 << 20
-_PAGE = 4096
 _HUGE_PAGE = 2 << 20
 
 
 def host_bytes(nbytes: int, *, zeroed: bool = False) -> Bytes:
     """Page-aligned memory. The system backs each page only when it is first touched."""
-    page = _HUGE_PAGE if nbytes >= 2 * _HUGE_PAGE else _PAGE
+    page = _HUGE_PAGE if nbytes >= 2 * _HUGE_PAGE else mmap.PAGESIZE
     block = (np.zeros if zeroed else np.empty)(nbytes + page, np.uint8)
     start = -block.ctypes.data % page
     return block[start : start + nbytes]

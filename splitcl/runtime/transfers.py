@@ -14,10 +14,11 @@ from splitcl.language.regions import Box, Region
 from splitcl.planning.windows import carried, cut
 from splitcl.reporting.records import Phase, Span
 from splitcl.runtime import quirks
-from splitcl.runtime.connection import Connection
+from splitcl.runtime.connection import Queues
 from splitcl.runtime.copier import Copy, Pair
 from splitcl.runtime.flow import Commands, Flow, Steps, until
 from splitcl.runtime.slots import SLOT_BYTES, Bytes
+from splitcl.scheduling.tuner import Tuner
 
 _QUEUED, _START, _END = cl.profiling_info.QUEUED, cl.profiling_info.START, cl.profiling_info.END
 
@@ -134,11 +135,13 @@ def _as_rows(box: Box, host_offset: int, host_strides: list[int], device_offset:
 class Transfer:
     """The commands and copies of one chunk. It keeps them alive: dropping an unfinished event blocks."""
 
-    def __init__(self, connection: Connection, ledger: Ledger, began: float, slots: list[Bytes]) -> None:
+    def __init__(
+        self, queues: Queues, tuner: Tuner, ledger: Ledger, began: float, slots: list[Bytes]
+    ) -> None:
         self.slots = slots
         self.events: list[cl.Event] = []
-        self.queues = connection.queues
-        self._tuner = connection.tuner
+        self.queues = queues
+        self._tuner = tuner
         self._ledger = ledger
         self._began = began
         self._copies: list[Copy] = []

@@ -83,8 +83,11 @@ def pace(load: Load, rate: float, measured: bool, slot_bytes: int, staged: int) 
         brief = rate * (_LONGEST if measured else 5 * _LONGEST)  # costly work hides any transfer
         least = max(least, min(brief, max(_SMALLEST_TRANSFER, 4 * load.halo) * step))
         filling = (0.25 if load.on_host else 0.97) * slot_bytes * step  # a CPU's buffers are host memory too
+        widest = load.length / max(map(max, load.streams))  # for a byte of the largest array
         if load.staged:
-            filling = min(filling, _PIECE * load.length / max(map(max, load.streams)))
+            filling = min(filling, _PIECE * widest)
+        elif not load.on_host:  # it needs no slot, and each array costs Python time in every chunk
+            filling = slot_bytes * widest
         most = min(most, max(least, min(filling, load.length / 6)))
     sizes = max(1, int(least)), max(1, int(most))
     staging = staged / load.length / _STAGING_RATE

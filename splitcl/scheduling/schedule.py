@@ -17,9 +17,11 @@ from dataclasses import dataclass
 from splitcl.language.ranges import Range
 
 _CAUTION = 1 / 3  # of its fair part, what a lane takes at once; work may grow costlier along the range
+_BOLD = 0.4  # the same, where it does not
 _PROBE = 1 / 16  # the same, while its rate is only a guess
 _PARTS = 16  # chunks in a share, if long enough: a costly stretch must not fall to one lane
 _SHORT = 2.5e-3  # seconds; handing out a chunk takes about a twentieth of this
+_LAST = 1e-3  # seconds; what is left of an even lane's part is not cut finer
 _WORTH = 0.25  # of the work that a CPU displaces by taking cores from staging, what it must do itself
 _TRIAL = 1 / 2048  # of the work, the first chunk of a team that has a deadline
 _EVIDENCE = 5e-3  # seconds of work
@@ -202,7 +204,7 @@ class Schedule:
         if not own.largest:
             return max(1, fair * _PROBE / 4)
         if own.pace.even:
-            return max(1, fair / 2)
+            return max(1, fair * _BOLD, min(fair, rate * _LAST))
         usual = (
             own.pace.rate / sum(lane.pace.rate for lane in self._lanes.values()) if own.pace.measured else 1
         )

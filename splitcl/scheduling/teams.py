@@ -25,6 +25,7 @@ _TINY = 5e-4  # seconds; so short a launch is not worth cutting up to test a dev
 _BRIEF = 3e-3  # seconds; one sample of so short a launch says little, and another costs little
 _GRACE = 0.03  # seconds by which a team on trial may be late
 _RIVAL = 1.5
+_ROUGH = 1.3  # how much slower a team's first launch may be, which is split by its members' rates alone
 _WORTH_TRYING = 0.96
 _SECOND_BUILD = 1.0  # seconds that a program which launches only once would lose to a second compiler
 
@@ -71,28 +72,40 @@ class History:
     def record_time(self, team: Team, load: Load, seconds: float) -> None:
         self._times.setdefault(team, deque(maxlen=_SAMPLES)).append(seconds / work(load))
 
+    def seconds(self, loads: Loads) -> dict[Team, float]:
+        """The usual time of each team that has been timed."""
+        size = work(next(iter(loads.values())))
+        samples = [(team, list(taken)) for team, taken in list(self._times.items())]
+        return {team: statistics.median_low(taken) * size for team, taken in samples if taken}
+
+    def inherit(self, other: History, loads: Loads) -> None:
+        """Take over the times of teams that move nothing, from the same launch on other kinds of array."""
+        for team, taken in list(other._times.items()):
+            if all(device in loads and not loads[device].moved + loads[device].held for device in team):
+                self._times[team] = taken.copy()
+
     def choose(self, loads: Loads, *, splittable: bool = True) -> Choice:
         """The team for the next launch, out of the devices in ``loads``."""
         self.launches += 1
         teams = [team for team in self._teams(loads) if splittable or len(team) == 1]
         if len(teams) == 1:
             return Choice(teams[0], "it is the only choice", math.inf)
-        size = work(next(iter(loads.values())))
-        samples = {team: list(self._times.get(team, ())) for team in teams}
-        times = {team: statistics.median_low(taken) * size for team, taken in samples.items() if taken}
+        times = {team: seconds for team, seconds in self.seconds(loads).items() if team in teams}
         if not times:
             return self._first_choice(teams, loads)
         best, *others = sorted(times, key=times.__getitem__)
         if trial := self._trial([team for team in teams if team not in times], loads, times[best]):
             return trial
-        unsure = [team for team in others if len(samples[team]) == 1 and times[team] < _GRACE]
-        if unsure and times[best] < _BRIEF:
-            return Choice(unsure[0], "one brief launch says little, so it is tried again")
         rivals = [team for team in others if times[team] < _RIVAL * times[best]]
+        for team in others:
+            brief = times[best] < _BRIEF and times[team] < _GRACE
+            guessed = len(team) > 1 and times[team] < _ROUGH * times[best]
+            if len(self._times[team]) == 1 and (brief or guessed):
+                return Choice(team, "one launch says little, so it is tried again")
         if rivals and self.launches >= self._review:
             self._review = self.launches + min(self.launches, 256)
-            rival = min(rivals, key=lambda team: len(samples[team]))
-            self._times[rival] = deque([times[rival] / size], maxlen=_SAMPLES)
+            rival = min(rivals, key=lambda team: len(self._times[team]))
+            self._times[rival] = deque([statistics.median_low(self._times[rival].copy())], _SAMPLES)
             return Choice(rival, "that was nearly as fast, so it is tried again")
         runner_up = f", and the next best choice {times[others[0]] * 1e3:.3g} ms" if others else ""
         patience = self._review - self.launches if rivals else math.inf
@@ -127,6 +140,13 @@ class History:
             t for t in untried if t not in known and not _is_mixed(t, loads) and _least_time(t, loads) < best
         ]
         hopes = hopes or [team for team in known if self._hope(team, loads, best) < best]
+        if not hopes and best > _BRIEF and not any(load.staged for load in loads.values()):
+            # A side that cannot win alone may still add to the other, where it takes none of that one's cores.
+            hopes = [
+                t
+                for t in untried
+                if t not in known and _is_mixed(t, loads) and _overhead(t, loads) < best / 4
+            ]
         if not hopes:
             return None
         team = min(hopes, key=lambda team: self._predict(team, loads))
@@ -170,19 +190,24 @@ def work(load: Load) -> float:
 
 
 class Histories:
-    """One kernel's histories. A new size starts from the rates of a near one."""
+    """One kernel's histories. A new one starts from the same launch with other pins, or from a size nearby."""
 
     _LIMIT = 256
 
     def __init__(self) -> None:
-        self._known: dict[tuple[object, int], History] = {}
+        self._known: dict[tuple[object, object, int], History] = {}
+        self._latest: dict[tuple[object, int], History] = {}
 
-    def get(self, setting: object, load: Load) -> History:
-        size = int(math.log2(work(load)))
-        history = self._known.get((setting, size))
+    def get(self, setting: object, pinned: object, loads: Loads) -> History:
+        size = int(math.log2(work(next(iter(loads.values())))))
+        history = self._known.get((setting, pinned, size))
         if history is None:
             if len(self._known) >= self._LIMIT:
                 self._known.clear()
-            near = (self._known.get((setting, size + step)) for step in (1, -1, 2, -2, 3, -3))
-            history = self._known[setting, size] = History(next((h.rates for h in near if h), None))
+                self._latest.clear()
+            near = (self._latest.get((setting, size + step)) for step in (0, 1, -1, 2, -2, 3, -3))
+            history = self._known[setting, pinned, size] = History(next((h.rates for h in near if h), None))
+            if twin := self._latest.get((setting, size)):
+                history.inherit(twin, loads)
+        self._latest[setting, size] = history
         return history
