@@ -22,8 +22,8 @@ from dataclasses import dataclass, field
 
 from benchmarks.rows import Role, Row, size_label
 
-#: splitcl tries several teams of devices in its first launches at each size.
-WARMUPS = 6
+#: In its first launches at each size, splitcl pins the arrays and tries several teams of devices.
+WARMUPS = 8
 
 _TURN_SECONDS, _TURN_CALLS = 0.05, 30
 _BUDGET_SECONDS = 0.8  # a contender that has used this much, and has two samples, gets no more turns

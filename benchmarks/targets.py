@@ -63,7 +63,7 @@ class Figures:
 
     def first_launch(self) -> Figure:
         rows = [_best(rows, "splitcl") for rows in self._groups("first").values()]
-        long = [row for row in rows if row.median >= _FIRST_LAUNCH_SECONDS or self._results.quick]
+        long = [row for row in rows if (row.first or 0) >= _FIRST_LAUNCH_SECONDS or self._results.quick]
         return _worst(max, [Figure((row.first or 0) / row.median, row.case) for row in long])
 
     def overhead(self) -> Figure:

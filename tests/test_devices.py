@@ -1,19 +1,25 @@
 """Finding and choosing devices, and the quirks of their drivers."""
 
 import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
+import pyopencl as cl
 import pytest
 
 import splitcl
 from splitcl.errors import DeviceError
 from splitcl.runtime import intel, quirks
+from splitcl.runtime.connection import Connection
 from splitcl.runtime.discovery import Found, without_duplicates
 from splitcl.runtime.holders import host_buffer
 from splitcl.runtime.programs import built
 from tests.faults import driver_error, out_of_memory
 from tests.support import PAIRS, SAXPY, has, needs
+
+KEPT = []  # a sub-device must live as long as the process
 
 
 @pytest.mark.skipif("CI" not in os.environ, reason="only CI must have every runtime")
@@ -185,3 +191,32 @@ def test_intels_runtime_is_never_loaded_from_a_path_with_a_space(tmp_path, monke
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
     with pytest.raises(OSError, match="folder without one"):
         intel._loadable.__wrapped__()
+
+
+@needs("pocl/2")
+def test_pocl_leaves_cores_free_beside_a_card_with_no_second_build(monkeypatch):
+    assert [quirks.cores_beside_card(*case) for case in (("pocl", 16), ("pocl", 4), ("intel", 16))] == [
+        14,
+        4,
+        16,
+    ]
+    monkeypatch.setattr(quirks, "cores_beside_card", lambda runtime, cores: 1)
+    whole = splitcl.devices("pocl")[0].connection
+    connection = Connection(whole.device, "cpu", "pocl", "")
+    KEPT.append(connection)
+    x = np.ones(100, np.float32)
+    kernel, queue = cl.Kernel(built(connection, SAXPY, ()), "saxpy"), connection.queues_beside_card.kernel
+    kernel(queue, x.shape, None, np.float32(2), *[host_buffer(connection, x, True)] * 2).wait()
+    assert connection.beside_card.max_compute_units == 1
+    assert (x == 3).all()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has such turns")
+def test_asking_for_short_turns_keeps_a_threads_priority():
+    def ask():
+        niceness = os.nice(3)
+        quirks.ask_for_short_turns()
+        return os.nice(0) - niceness, os.sched_getscheduler(0)
+
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(ask).result() == (0, os.sched_getscheduler(0))

@@ -99,17 +99,20 @@ def test_ctrl_c_does_not_wait_for_a_device_that_another_thread_has():
     assert raised.value.untouched == [(0, N)]
 
 
-@pytest.mark.parametrize("call", ["kernel", "wait", "allocate"])
+@pytest.mark.parametrize("call", ["kernel", "wait", "allocate", "copy"])
 @pytest.mark.parametrize("kind", [np.array, splitcl.asarray])
-def test_a_repeated_small_launch_runs_once_or_not_at_all_when_a_handler_raises(call, kind, raising_signal):
+@pytest.mark.parametrize("memory", ["auto", "copy"])
+def test_a_repeated_small_launch_runs_once_or_not_at_all_when_a_handler_raises(
+    call, kind, memory, raising_signal
+):
     n, kernel, applied = 10_007, splitcl.Kernel(SAXPY), 0
     x, y = X[:n].copy(), kind(np.zeros(n, f32))
-    for at in random.Random(0).choices(range(2), k=6):
+    for at in random.Random(0).choices(range(4), k=8):
         for _ in range(3):
-            kernel(0, x, y, global_size=n, devices="cpu")
+            kernel(0, x, y, global_size=n, devices="cpu", memory=memory)
         try:
             with failing(call, signal_at(at, raising_signal)):
-                kernel(1, x, y, global_size=n, devices="cpu")
+                kernel(1, x, y, global_size=n, devices="cpu", memory=memory)
             applied += 1
         except TimeoutError as error:
             applied += {(): 0, ((0, n),): 1}[tuple(vars(error)["done"])]

@@ -293,6 +293,16 @@ def test_a_split_jacobi_step_moves_rows_and_their_halo(launches):
     assert traffic(launches) == (pytest.approx(grid.nbytes + 2 * grid[0].nbytes, abs=256), grid.nbytes)
 
 
+def test_a_split_convolution_sends_each_chunk_its_rows_as_one_range(launches):
+    image = whole(2000, 300)
+    kernels.convolve2d(image, whole(11, 11), "same", **COPIES)
+    [(kernel, _)] = launches
+    assert image.nbytes < traffic(launches)[0] < 1.1 * image.nbytes
+    args = (*image.shape, image, 11, 11, whole(11, 11), -5, -5, 0, *image.shape, image.copy())
+    plan = kernel.plan(*args, global_size=(384, 250), local_size=(128, 1))
+    assert [box.steps for box in plan.touches(100, 200)[0].send.boxes] == [()]
+
+
 def test_a_split_mandelbrot_uploads_nothing(launches):
     counts = kernels.mandelbrot(301, 200, max_iterations=30, **COPIES)
     assert_same(counts, escape_counts(301, 200, (-2, 1, -1.5, 1.5), 30, np.float32))

@@ -9,7 +9,7 @@ import pytest
 from splitcl.scheduling.estimates import Load, pace
 from splitcl.scheduling.placement import Site, place
 from splitcl.scheduling.schedule import Pace, Schedule, divide
-from splitcl.scheduling.teams import History
+from splitcl.scheduling.teams import Histories, History
 from splitcl.scheduling.tuner import Tuner
 
 LENGTH = 10_000_000
@@ -192,3 +192,21 @@ def test_a_trial_that_held_a_compilation_is_repeated():
     assert history.choose(loads).team == (0,)
     history.record_rate((0,), 0, loads[0], 1e6, 1e6)  # from its few small chunks; it has no time
     assert history.choose(loads).team == (0,)
+
+
+def test_a_card_that_cannot_win_alone_is_tried_beside_the_cpu_only_if_it_needs_no_staging():
+    speeds, loads = {(0,): [110], (0, 1): [80, 50]}, streaming(1 << 28)
+    assert teams_chosen(loads, speeds)[2:6] == [(0, 1)] * 4
+    loads[1] = loads[1]._replace(staged=loads[1].moved)
+    assert set(teams_chosen(loads, speeds)) == {(0,)}
+
+
+def test_pinning_keeps_what_is_known_of_the_cpu_and_tries_both_devices_first():
+    histories, loads = Histories(), streaming(1 << 28)
+    staged = histories.get("setting", False, loads)
+    for device, speed in ((0, 20), (1, 40)):
+        staged.record_rate((device,), device, loads[device], speed * 1e9 / 8, speed * 1e9 / 8)
+        staged.record_time((device,), loads[device], loads[0].touched / speed / 1e9)
+    pinned = histories.get("setting", True, loads)
+    assert pinned.seconds(loads) == {(0,): staged.seconds(loads)[0,]}
+    assert pinned.choose(loads).team == (0, 1)

@@ -56,7 +56,10 @@ def subdevices(bench: Bench) -> None:
     except splitcl.Error:
         return bench.skip("mandelbrot", "there is no PoCL device that divides in two")
     problem = BY_NAME["mandelbrot"].problem(bench.pick(quick=10**5, cpu=5 * 10**7, gpu=10**8))
-    bench.compare(problem.case(), [problem.adaptive(devices=spec), *each_alone(problem, spec)], rounds=5)
+    whole = problem.fixed("undivided", "reference", devices="pocl")  # shows what the cores add up to
+    bench.compare(
+        problem.case(), [problem.adaptive(devices=spec), *each_alone(problem, spec), whole], rounds=5
+    )
 
 
 def each_alone(problem: Problem, spec: str | None = None) -> list[Contender]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -23,7 +23,9 @@ _NUMBERS = frozenset({int, float, bool, *(np.dtype(code).type for code in "bBhHi
 class Form:
     """All about a job's arguments that its plan depends on. It holds no array."""
 
-    def __init__(self, job: Job, args: Sequence[Any], connection: Connection) -> None:
+    def __init__(self, job: Job, args: Sequence[Any], connection: Connection, copied: Container[int]) -> None:
+        """Arrays at the ``copied`` positions are not used in place."""
+        self._copied = copied
         self._connection = connection
         self._count = len(args)
         deciding, operands = dict(job.request.scalars), job.arguments.operands
@@ -42,15 +44,17 @@ class Form:
             form = (index, args[index].dtype, args[index].shape)
             if operand.storage is None:
                 flags = _CONTIGUOUS | (_WRITEABLE if operand.written else 0)
-                self._arrays.append((*form, flags, array.alignment, operand.written))
+                self._arrays.append(
+                    (*form, flags, 1 if index in copied else array.alignment, operand.written)
+                )
             else:
                 self._residents.append(form)
-        self._any_address_fits = all(array.alignment <= _MALLOC_ALIGNMENT for array in job.plan.arrays)
+        self._any_address_fits = all(alignment <= _MALLOC_ALIGNMENT for *_, alignment, _ in self._arrays)
 
     def values(self, args: Sequence[Any]) -> list[Any] | None:
         """The kernel's arguments, with NumPy arrays in place; or None if the form differs.
 
-        Resident arrays are left as they are. A scalar that does not fit raises what its packer raises.
+        Resident and copied arrays are left as they are. A scalar that does not fit raises what its packer raises.
         """
         if len(args) != self._count:
             return None
@@ -77,7 +81,8 @@ class Form:
                 return None
             if flags & _OWNS_DATA:
                 owners.add(id(array))
-            values[index] = host_buffer(self._connection, array, written)
+            if index not in self._copied:
+                values[index] = host_buffer(self._connection, array, written)
         # Distinct arrays that own their memory cannot overlap, which saves looking up addresses.
         if (len(owners) < len(self._arrays) or not self._any_address_fits) and not self._addresses_fit(args):
             return None

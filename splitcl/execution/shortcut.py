@@ -1,7 +1,7 @@
 """Repeats a brief launch without planning it again.
 
-When a launch ran as one chunk on one device and moved nothing, the next call with arguments of the same form
-needs only to check that form, set the arguments and enqueue. Any difference sends it the ordinary way.
+When a launch ran as one chunk on one device and moved little or nothing, the next call with arguments of the same
+form needs only to check that form, set the arguments and enqueue. Any difference sends it the ordinary way.
 
 There is no time here to defer signals, so an exception may arrive between any two steps. The list of events
 always tells exactly what was enqueued.
@@ -13,6 +13,7 @@ import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from time import perf_counter
 from typing import Any
 
@@ -25,13 +26,16 @@ from splitcl.execution.forms import Form
 from splitcl.execution.launch import Launch
 from splitcl.language.ranges import NOTHING, Ranges, span
 from splitcl.planning.layout import Mode
-from splitcl.reporting.records import ChunkRecord, DeviceRecord, Records, Span
+from splitcl.reporting.records import ChunkRecord, DeviceRecord, Phase, Records, Span
 from splitcl.reporting.report import Report
 from splitcl.runtime import pins, process
 from splitcl.runtime.holders import host_buffer
 from splitcl.runtime.residency import Replica, Storage
+from splitcl.runtime.roundtrip import Itinerary, RoundTrip
+from splitcl.scheduling.estimates import ROUND_TRIP_BYTES
 
 _BRIEF = 0.05  # seconds
+_LATE = 1e-3
 _FAULTS = (cl.Error, MemoryError)
 _MISFITS = (*_FAULTS, TypeError, ValueError, OverflowError, struct.error)  # which the ordinary way explains
 
@@ -47,39 +51,50 @@ def shortcut_for(launch: Launch, args: Sequence[Any]) -> Shortcut | None:
     lane = round_.lanes[0]
     if len(lane.chunks) != 1 or round_.seconds > _BRIEF or not round_.assignment.patience:
         return None
-    # Declared ranges may differ at the next call, which matters only to what tracks its ranges.
+    # Declared ranges may differ at the next call, which matters unless the kernel gets whole arrays.
     stored = any(operand.storage is not None for operand in job.arguments.operands)
-    if launch.awaits_pins or (stored and job.plan.is_declared):
+    if launch.awaits_pins or (job.plan.is_declared and (stored or set(lane.layout.modes) != {Mode.IN_PLACE})):
         return None
     if any(parameter.space in ("image", "sampler") for parameter in job.variant.parameters):
         return None
     for operand, mode in zip(job.arguments.operands, lane.layout.modes, strict=True):
-        whole = mode is Mode.IN_PLACE and 0 < operand.nbytes <= lane.layout.room.largest_buffer
-        plain = operand.storage is not None or isinstance(args[operand.parameters[0]], np.ndarray)
-        if not (whole or mode is Mode.RESIDENT) or not plain or operand.needs_copy:
+        if operand.storage is None:
+            fits = isinstance(args[operand.parameters[0]], np.ndarray) and not operand.needs_copy
+        else:
+            fits = mode in (Mode.IN_PLACE, Mode.RESIDENT)
+        if not fits or (mode is Mode.IN_PLACE and not 0 < operand.nbytes <= lane.layout.room.largest_buffer):
             return None
-    return Shortcut(launch, args)
+    itinerary = Itinerary(lane.layout, job.arguments.operands)
+    return (
+        Shortcut(launch, args, itinerary)
+        if itinerary.plain and itinerary.nbytes <= ROUND_TRIP_BYTES
+        else None
+    )
 
 
 class Shortcut:
-    def __init__(self, launch: Launch, args: Sequence[Any]) -> None:
+    def __init__(self, launch: Launch, args: Sequence[Any], itinerary: Itinerary) -> None:
         job, round_ = launch.job, launch.rounds[0]
         lane, plan = round_.lanes[0], job.plan
         assert launch.staffing is not None
-        self._form = Form(job, args, lane.connection)
+        self._form = Form(job, args, lane.connection, copied=itinerary.shifts)
+        self._itinerary = itinerary
         self._history = launch.staffing.history
         self._until = self._history.launches + round_.assignment.patience
-        self._too_slow = 3 * round_.seconds + 1e-3
+        self._too_slow = 3 * round_.seconds + _LATE
         self._pins = pins.generation  # with other pins, another team may be faster
         self._plan = replace(plan, arrays=())  # an access function would keep alive the arrays that it reads
         self._program, self._connection = lane.program, lane.connection
         self._queue = lane.connection.queues.plain
         self._tiles = lane.program.tiles(plan, plan.start, plan.stop)
-        self._unshifted = self._hidden({})
+        self._usual = self._hidden(itinerary.shifts)
         self._reason = round_.assignment.reason
         self._devices = [(record.name, tuple(record.notes)) for record in job.roster.records]
         self._position, self._windows = lane.position, lane.chunks[0].record.windows
         self._firsts, self._residents = [], []
+        self._repeatable = all(  # until the results are delivered, a failure has changed nothing
+            operand.parameters[0] in itinerary.shifts for operand in job.arguments.operands if operand.written
+        )
         for number, (operand, used) in enumerate(zip(job.arguments.operands, plan.whole, strict=True)):
             if used.stop:
                 self._firsts.append(operand.parameters[0])
@@ -100,27 +115,26 @@ class Shortcut:
         if self._history.launches >= self._until or self._pins != pins.generation or process.forked:
             return None
         events: list[cl.Event] = []
-        writes: list[_Write] = []
         try:
             with self._connection.lock:
                 values = self._form.values(args)
-                hidden = self._locate(values, writes) if values and self._residents else self._unshifted
-                if values is None or hidden is None:
+                if values is None:
                     return None
                 start = perf_counter()
+                trip = RoundTrip(self._itinerary, self._connection, args) if self._itinerary.sizes else None
                 try:
-                    self._complete(values, hidden, events, writes)
-                except BaseException as error:
-                    if events:
-                        self._recover(values, hidden, events, writes)
-                    if not events or not isinstance(error, _FAULTS):
-                        raise
+                    if not self._launch(values, trip, events):
+                        return None
+                finally:
+                    if trip is not None:
+                        trip.close()
             stop = perf_counter()
             self._history.launches += 1
             if stop - start > self._too_slow:  # the data has made it costlier, so another team may be better
                 self._until = 0
             handles = [values[index].int_ptr for index in self._firsts]
-            return Report(stop - began, lambda: self._records(start - began, stop - began, handles))
+            times = (start, stop) if trip is None else (start, trip.sent, trip.computed, stop)
+            return Report(stop - began, lambda: self._records([time - began for time in times], handles))
         except BaseException as error:
             if not events and isinstance(error, _MISFITS):
                 return None
@@ -133,6 +147,23 @@ class Shortcut:
     @property
     def _everything(self) -> Ranges:
         return span(self._plan.start, self._plan.stop)
+
+    def _launch(self, values: list[Any], trip: RoundTrip | None, events: list[cl.Event]) -> bool:
+        """False, with nothing changed, if a resident array is stale here."""
+        if trip is not None:
+            trip.send(values)  # first, as its buffers may push resident arrays out
+        writes: list[_Write] = []
+        hidden = self._locate(values, writes) if self._residents else self._usual
+        if hidden is None:
+            return False
+        try:
+            self._complete(values, hidden, trip, events, writes)
+        except BaseException as error:
+            if events:
+                self._recover(values, hidden, trip, events, writes, error)
+            if not events or not isinstance(error, _FAULTS):
+                raise
+        return True
 
     def _locate(self, values: list[Any], writes: list[_Write]) -> list[list[int]] | None:
         """Put buffers in place of resident arrays. Returns the hidden arguments, or None if any is stale here."""
@@ -153,31 +184,49 @@ class Shortcut:
                 values[index] = buffer
             if changed:
                 writes.append((storage, replica, changed))
-        return self._hidden(shifts) if any(shifts.values()) else self._unshifted
+        return self._hidden(shifts | self._itinerary.shifts) if any(shifts.values()) else self._usual
 
     def _complete(
-        self, values: list[Any], hidden: list[list[int]], events: list[cl.Event], writes: list[_Write]
+        self,
+        values: list[Any],
+        hidden: list[list[int]],
+        trip: RoundTrip | None,
+        events: list[cl.Event],
+        writes: list[_Write],
     ) -> None:
         """Enqueue the tiles that are not in ``events`` yet, and wait for all."""
         for number in range(len(events), len(self._tiles)):
             self._program.enqueue(
                 self._queue, self._plan, self._tiles[number], values + hidden[number], events
             )
-        for event in events:
-            event.wait()
+        if trip is None:
+            for event in events:
+                event.wait()
+        else:
+            trip.fetch(events)
+            trip.deliver()
         for storage, replica, changed in writes:
             storage.wrote(replica, changed)
 
     def _recover(
-        self, values: list[Any], hidden: list[list[int]], events: list[cl.Event], writes: list[_Write]
+        self,
+        values: list[Any],
+        hidden: list[list[int]],
+        trip: RoundTrip | None,
+        events: list[cl.Event],
+        writes: list[_Write],
+        cause: BaseException,
     ) -> None:
         """Part of the launch is under way, so see it through. If the device cannot, say what that leaves."""
         self._until = 0
         try:
-            self._complete(values, hidden, events, writes)
+            self._complete(values, hidden, trip, events, writes)
         except BaseException as error:
             with suppress(Exception):
                 self._queue.finish()
+            if self._repeatable and not (trip and trip.arrived):
+                events.clear()
+                raise (cause if isinstance(error, _FAULTS) else error) from None
             for storage, replica, changed in writes:
                 if replica is None:
                     storage.wrote(None, changed)
@@ -190,10 +239,18 @@ class Shortcut:
                 raise outcome.annotate(failure, self._plan, NOTHING, self._everything) from error
             raise outcome.annotate(error, self._plan, NOTHING, self._everything) from None
 
-    def _records(self, start: float, stop: float, handles: list[int]) -> Records:
+    def _records(self, times: list[float], handles: list[int]) -> Records:
         plan = self._plan
         windows = [window._replace(buffer=h) for window, h in zip(self._windows, handles, strict=True)]
-        items, spans = plan.length * plan.items_across, [Span("kernel", start, stop)]
-        chunk = ChunkRecord(self._position, plan.start, plan.stop, items, windows, spans)
+        sent, fetched = self._itinerary.bytes_in, self._itinerary.nbytes - self._itinerary.bytes_in
+        phases: tuple[Phase, ...] = ("upload", "kernel", "download") if len(times) > 2 else ("kernel",)
+        idle = {"upload": not sent, "download": not fetched}
+        spans = [
+            Span(phase, *pair)
+            for phase, pair in zip(phases, pairwise(times), strict=True)
+            if not idle.get(phase)
+        ]
+        items = plan.length * plan.items_across
+        chunk = ChunkRecord(self._position, plan.start, plan.stop, items, windows, spans, sent, fetched)
         devices = [DeviceRecord(name, list(notes)) for name, notes in self._devices]
         return Records(plan.kernel, self._reason, plan.dimension, devices, [chunk])

@@ -73,7 +73,7 @@ def _as_tasks(runs: Sequence[Callable[[], None]]) -> None:
 
     graph = {key: Task(key, lane) for key in (f"lane-{number}" for number in range(len(runs)))}
     # Each option overrides one that the application may have set for its own graphs.
-    get_async(
+    get_async(  # type: ignore[no-untyped-call]
         submit,
         len(graph),
         graph,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from splitcl.scheduling.schedule import Pace
@@ -11,6 +12,9 @@ TEAM_SECONDS = 1e-3
 
 #: Bytes a second at which the host takes a snapshot and merges a result.
 MERGE_RATE = 3e9
+
+#: The most bytes that a repeated launch copies with no pipeline, and so with no planning.
+ROUND_TRIP_BYTES = 4 << 20
 
 _OPERATIONS = {"cpu": 4e9, "simulator": 1e6}  # a second, for each compute unit
 _GPU_OPERATIONS = 1e11
@@ -56,6 +60,12 @@ class Load(NamedTuple):
     def latency(self) -> float:
         """Seconds that any share takes."""
         return (5e-4 if self.moved or self.held else 4e-5) + self.held / self.link
+
+    @property
+    def repeat_seconds(self) -> float:
+        """What repeating the launch alone, as one chunk with no planning, takes beside its kernel."""
+        copied = self.moved + self.held
+        return 4e-5 + (5e-5 + copied / 8e9 if copied else 0) if copied <= ROUND_TRIP_BYTES else math.inf
 
     @property
     def guessed_rate(self) -> float:

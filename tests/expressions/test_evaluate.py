@@ -8,6 +8,7 @@ import pytest
 import splitcl
 from splitcl import evaluate
 from splitcl.errors import ArgumentTypeError, ArgumentValueError
+from splitcl.expressions import elementwise, memory
 from tests.expressions.support import COPIES, assert_same, by_numpy, traffic
 
 
@@ -148,3 +149,18 @@ def test_a_split_sends_a_column_in_parts_and_a_row_whole(launches):
     x, y = ramp(1024, 1), ramp(512)
     assert_same(evaluate("x * 256 + y", x=x, y=y, **COPIES), x * 256 + y)
     assert traffic(launches) == (x.nbytes + 2 * y.nbytes, 1024 * 512 * 4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32, np.uint64, np.int16])
+@pytest.mark.parametrize("skip", [0, 1, 4])
+def test_a_result_that_is_stored_past_the_cache_is_exact_at_any_alignment(dtype, skip, launches, monkeypatch):
+    monkeypatch.setattr(memory, "_STREAMED_BYTES", 64)
+    monkeypatch.setattr(elementwise, "_program", elementwise._program.__wrapped__)
+    x, padded = ramp(50_021, dtype=dtype), np.full(50_061, 7, dtype)
+    out = padded[skip : skip + x.size]
+    for options, moved in ((COPIES, (x.nbytes, x.nbytes)), ({"devices": "cpu"}, (0, 0))):
+        out[:] = 7
+        launches.clear()
+        assert_same(evaluate("3 * x + 1", x=x, out=out, **options), 3 * x + 1)
+        assert traffic(launches) == moved
+    assert (np.delete(padded, np.s_[skip : skip + x.size]) == 7).all()
