@@ -29,30 +29,43 @@ __kernel void spmv(long rows, long columns, long stretch, __global const REAL *d
     const long lowest = indptr[outset], highest = indptr[min(outset + stretch * ROWS, rows)];
     bool sound = true;
 
-#define SUM_ROW(sum, row, lane, lanes)                                                     \
-    {                                                                                      \
-        const long start = indptr[row], stop = indptr[(row) + 1];                          \
-        sound &= lowest <= start && start <= stop && stop <= highest;                      \
-        for (long k = max(start, lowest) + (lane); k < min(stop, highest); k += (lanes)) { \
-            const ulong column = indices[k];                                               \
-            if (column < columns) sum += data[k] * x[column];                              \
-            else sound = false;                                                            \
-        }                                                                                  \
+#define BOUNDS(row)                                                    \
+    long k = indptr[row], stop = indptr[(row) + 1];                    \
+    sound &= lowest <= k && k <= stop && stop <= highest;              \
+    k = clamp(k, lowest, highest);                                     \
+    stop = min(stop, highest);
+#define ADD(sum, k)                                                    \
+    {                                                                  \
+        const ulong column = indices[k];                               \
+        if (column < columns) sum += data[k] * x[column];              \
+        else sound = false;                                            \
     }
 
 #if SPLITCL_CPU
     // A core runs a work-group's items in turn, so one of them streams through all its rows.
     if (get_local_id(0) != 0) return;
     for (long row = first; row < end; row++) {
-        REAL sum = 0;
-        SUM_ROW(sum, row, 0, 1)
-        y[row] = sum;
+        BOUNDS(row)
+#ifdef __clang__
+        // A processor's own prefetcher starts anew at each page.
+        __builtin_prefetch(data + k + 512, 0, 2);
+        __builtin_prefetch(indices + k + 512, 0, 2);
+#endif
+        REAL sum = 0, other = 0;
+        for (; k + 4 <= stop; k += 4) {
+            ADD(sum, k) ADD(other, k + 1) ADD(sum, k + 2) ADD(other, k + 3)
+        }
+        for (; k < stop; k++) ADD(sum, k)
+        y[row] = sum + other;
     }
 #else
     __local REAL sums[GROUP];
     const int item = get_local_id(0);
     REAL sum = 0;
-    if (first + item / LANES < rows) SUM_ROW(sum, first + item / LANES, item % LANES, LANES)
+    if (first + item / LANES < rows) {
+        BOUNDS(first + item / LANES)
+        for (k += item % LANES; k < stop; k += LANES) ADD(sum, k)
+    }
     sums[item] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item < ROWS && first + item < rows) {

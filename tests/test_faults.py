@@ -4,6 +4,7 @@ import random
 import warnings
 
 import numpy as np
+import pyopencl as cl
 import pytest
 
 import splitcl
@@ -200,3 +201,15 @@ def test_a_read_that_fails_discards_nothing():
         a[0]
     with failing("copy", lambda count, *_: count == 0):
         assert_identical(a, 3 * X + 1)
+
+
+def test_an_update_of_pinned_arrays_is_redone_if_its_kernel_fails():
+    y, card = X + 1, splitcl.devices(PAIR)[1]
+    queue = card.connection.queues.kernel
+
+    def on_its_kernel_queue(count, event):
+        return event.get_info(cl.event_info.COMMAND_QUEUE) == queue
+
+    with splitcl.pinned(X, y), failing("status", on_its_kernel_queue), pytest.warns(SplitWarning):
+        splitcl.Kernel(SAXPY)(2, X, y, global_size=N, devices=PAIR, shares=(1, 1), memory="copy")
+    assert_identical(y, 3 * X + 1)

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import splitcl
+from splitcl.execution import shortcut
+from splitcl.runtime.roundtrip import RoundTrip
 from tests.faults import assert_accurate, failing
 from tests.support import HISTOGRAM, PAIR, SAXPY, assert_identical, whole_numbers
 
@@ -117,3 +119,41 @@ def test_a_repeated_small_launch_runs_once_or_not_at_all_when_a_handler_raises(
         except TimeoutError as error:
             applied += {(): 0, ((0, n),): 1}[tuple(vars(error)["done"])]
         assert_identical(y, applied * x)
+
+
+@pytest.mark.parametrize("name", ["SIGUSR1", "SIGPROF"])
+def test_a_handler_that_raises_is_no_device_fault_and_loses_no_buffer(name, monkeypatch):
+    def handler(*_):
+        raise TimeoutError
+
+    def close(trip, close=RoundTrip.close):
+        signal.raise_signal(number)
+        close(trip)
+
+    number, pool = getattr(signal, name), splitcl.devices("cpu")[0].connection.pool
+    y, alone = X + 1, {"global_size": N, "devices": "cpu", "memory": "copy"}
+    previous = signal.signal(number, handler)
+    try:
+        with failing("kernel", signal_at(3, number)), pytest.raises(TimeoutError):
+            saxpy(2, X, X + 1, global_size=N, **COPYING)
+        monkeypatch.setattr(shortcut, "_BRIEF", 1e9)
+        saxpy(0, X, y, **alone)
+        pool.shrink(0)
+        before = pool.allocated
+        monkeypatch.setattr(RoundTrip, "close", close)
+        with pytest.raises(TimeoutError) as raised:
+            saxpy(2, X, y, **alone)
+    finally:
+        signal.signal(number, previous)
+    pool.shrink(0)
+    assert (raised.value.done, pool.allocated) == ([(0, N)], before)
+    assert_identical(y, 3 * X + 1)
+
+
+def test_the_main_thread_never_waits_inside_a_driver_while_other_lanes_run():
+    waiters = []
+    with failing("wait", lambda *_: waiters.append(threading.current_thread())):
+        saxpy(2, X, X + 1, global_size=N, **COPYING)
+        waiters.clear()  # of what opens the devices
+        saxpy(2, X, X + 1, global_size=N, **COPYING)
+    assert threading.main_thread() not in waiters

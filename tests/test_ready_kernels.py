@@ -324,6 +324,17 @@ def test_a_split_spmv_moves_the_matrix_once_and_x_to_each_device(launches):
     assert traffic(launches) == pytest.approx((needed, 4 * 1_100_001), rel=0.02)
 
 
+def test_a_sparse_matrix_whose_entries_crowd_into_few_rows_streams_through_a_small_device():
+    lengths = np.zeros(4_000_000, np.int32)
+    lengths[:2000] = 2500
+    indptr = np.pad(lengths.cumsum(dtype=np.int32), (1, 0))
+    matrix = np.ones(indptr[-1], np.float32), np.zeros(indptr[-1], np.int32), indptr
+    small = splitcl.devices("cpu", memory_limit=16 << 20)
+    assert_same(
+        kernels.spmv(matrix, np.ones(1, np.float32), devices=small, memory="copy"), lengths.astype(np.float32)
+    )
+
+
 def test_split_matmul_and_nbody_send_each_device_only_what_it_reads(launches):
     a, b = whole(500, 70), whole(70, 150)
     assert_same(kernels.matmul(a, b, **COPIES), a @ b)

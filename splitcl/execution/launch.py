@@ -176,7 +176,7 @@ class Launch:
             # Its rate with the host's cores to itself, and with resident data already in place.
             unhindered = 1 / max(in_kernel / length, load.moved / load.link / load.length, 1e-15)
             history.record_rate(team, lane.position, load, rate, max(rate, unhindered))
-            if len(team) == 1:
+            if len(team) == 1 and lane.layout.is_simple:
                 seconds = min(seconds, in_kernel + load.repeat_seconds)
         whole = len(self.rounds) == 1 and round_.completed and not any(chunk.cold for chunk in self._chunks())
         if round_.schedule.gave_up:

@@ -3,15 +3,15 @@
 When a launch ran as one chunk on one device and moved little or nothing, the next call with arguments of the same
 form needs only to check that form, set the arguments and enqueue. Any difference sends it the ordinary way.
 
-There is no time here to defer signals, so an exception may arrive between any two steps. The list of events
-always tells exactly what was enqueued.
+Unless it copies, there is no time here to defer signals, so an exception may arrive between any two steps.
+The list of events always tells exactly what was enqueued.
 """
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import pairwise
 from time import perf_counter
@@ -21,12 +21,13 @@ import numpy as np
 import pyopencl as cl
 
 from splitcl.errors import DeviceError
-from splitcl.execution import outcome
+from splitcl.execution import outcome, signals
 from splitcl.execution.forms import Form
+from splitcl.execution.job import Job
 from splitcl.execution.launch import Launch
 from splitcl.language.ranges import NOTHING, Ranges, span
 from splitcl.planning.layout import Mode
-from splitcl.reporting.records import ChunkRecord, DeviceRecord, Phase, Records, Span
+from splitcl.reporting.records import ChunkRecord, DeviceRecord, Phase, Records, Span, WindowRecord
 from splitcl.reporting.report import Report
 from splitcl.runtime import pins, process
 from splitcl.runtime.holders import host_buffer
@@ -51,9 +52,9 @@ def shortcut_for(launch: Launch, args: Sequence[Any]) -> Shortcut | None:
     lane = round_.lanes[0]
     if len(lane.chunks) != 1 or round_.seconds > _BRIEF or not round_.assignment.patience:
         return None
-    # Declared ranges may differ at the next call, which matters unless the kernel gets whole arrays.
+    # Declared ranges may differ at the next call, and a resident array keeps track of its ranges.
     stored = any(operand.storage is not None for operand in job.arguments.operands)
-    if launch.awaits_pins or (job.plan.is_declared and (stored or set(lane.layout.modes) != {Mode.IN_PLACE})):
+    if launch.awaits_pins or not lane.layout.is_simple or (stored and job.plan.is_declared):
         return None
     if any(parameter.space in ("image", "sampler") for parameter in job.variant.parameters):
         return None
@@ -65,11 +66,15 @@ def shortcut_for(launch: Launch, args: Sequence[Any]) -> Shortcut | None:
         if not fits or (mode is Mode.IN_PLACE and not 0 < operand.nbytes <= lane.layout.room.largest_buffer):
             return None
     itinerary = Itinerary(lane.layout, job.arguments.operands)
-    return (
-        Shortcut(launch, args, itinerary)
-        if itinerary.plain and itinerary.nbytes <= ROUND_TRIP_BYTES
-        else None
-    )
+    return Shortcut(launch, args, itinerary) if itinerary.nbytes <= ROUND_TRIP_BYTES else None
+
+
+def _repeated(job: Job, windows: Sequence[WindowRecord]) -> list[WindowRecord]:
+    """The windows as a repeat has them: it stages pinned arrays too, and asks for no declared range."""
+    if job.plan.is_declared:
+        sizes = {array.name: array.nbytes for array in job.plan.arrays}
+        return [window._replace(offset=0, start=0, stop=sizes[window.array]) for window in windows]
+    return [w._replace(strategy="copy") if w.strategy == "pinned copy" else w for w in windows]
 
 
 class Shortcut:
@@ -90,7 +95,7 @@ class Shortcut:
         self._usual = self._hidden(itinerary.shifts)
         self._reason = round_.assignment.reason
         self._devices = [(record.name, tuple(record.notes)) for record in job.roster.records]
-        self._position, self._windows = lane.position, lane.chunks[0].record.windows
+        self._position, self._windows = lane.position, _repeated(job, lane.chunks[0].record.windows)
         self._firsts, self._residents = [], []
         self._repeatable = all(  # until the results are delivered, a failure has changed nothing
             operand.parameters[0] in itinerary.shifts for operand in job.arguments.operands if operand.written
@@ -122,12 +127,8 @@ class Shortcut:
                     return None
                 start = perf_counter()
                 trip = RoundTrip(self._itinerary, self._connection, args) if self._itinerary.sizes else None
-                try:
-                    if not self._launch(values, trip, events):
-                        return None
-                finally:
-                    if trip is not None:
-                        trip.close()
+                if not (self._travel(values, trip, events) if trip else self._launch(values, None, events)):
+                    return None
             stop = perf_counter()
             self._history.launches += 1
             if stop - start > self._too_slow:  # the data has made it costlier, so another team may be better
@@ -147,6 +148,16 @@ class Shortcut:
     @property
     def _everything(self) -> Ranges:
         return span(self._plan.start, self._plan.stop)
+
+    def _travel(self, values: list[Any], trip: RoundTrip, events: list[cl.Event]) -> bool:
+        """Signals wait, as an exception at the wrong step would lose the trip's buffers."""
+        raised: list[BaseException] = []
+        try:
+            with signals.deferred(raised.append), closing(trip):
+                return self._launch(values, trip, events)
+        finally:
+            if raised:
+                raise raised[0]
 
     def _launch(self, values: list[Any], trip: RoundTrip | None, events: list[cl.Event]) -> bool:
         """False, with nothing changed, if a resident array is stale here."""

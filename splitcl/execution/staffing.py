@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import pyopencl as cl
 
@@ -35,6 +36,28 @@ class Squeeze(NamedTuple):
 
     times: int = 0
     budget: int | None = None
+
+
+_loads: WeakKeyDictionary[Layout, dict[object, Load]] = WeakKeyDictionary()
+
+
+def _load_of(layout: Layout, kind: str, compute_units: int, pinned: tuple[bool, ...]) -> Load:
+    plan = layout.plan
+    arrays = list(zip(map(sum, plan.traffic), plan.arrays, layout.modes, pinned, strict=True))
+    return Load(
+        kind,
+        compute_units,
+        plan.length,
+        plan.items_across,
+        math.prod(plan.ndrange.local or (1,)),
+        plan.cost,
+        sum(map(sum, plan.traffic)),
+        tuple(layout.traffic(Mode.STREAMED)),
+        layout.halo,
+        sum(map(sum, layout.traffic(Mode.HELD))),
+        merged=sum(moved for moved, array, _, _ in arrays if array.deferred),
+        staged=sum(moved for moved, _, mode, locked in arrays if mode is Mode.STREAMED and not locked),
+    )
 
 
 @dataclass
@@ -96,25 +119,14 @@ class Staffing:
         return self._layouts[key]
 
     def _load(self, position: int) -> Load:
-        device, plan = self.job.roster.devices[position], self.job.plan
-        layout = self.layout(position, self.stored, alone=True, probed=False)
-        arrays = list(zip(plan.traffic, plan.arrays, layout.modes, self.pinned, strict=True))
-        return Load(
-            device.kind,
-            device.compute_units,
-            plan.length,
-            plan.items_across,
-            math.prod(plan.ndrange.local or (1,)),
-            plan.cost,
-            sum(map(sum, plan.traffic)),
-            tuple(layout.traffic(Mode.STREAMED)),
-            layout.halo,
-            sum(map(sum, layout.traffic(Mode.HELD))),
-            merged=sum(sum(moved) for moved, array, _, _ in arrays if array.deferred),
-            staged=sum(
-                sum(moved) for moved, _, mode, pinned in arrays if mode is Mode.STREAMED and not pinned
-            ),
+        device, layout = (
+            self.job.roster.devices[position],
+            self.layout(position, self.stored, alone=True, probed=False),
         )
+        known, key = _loads.setdefault(layout, {}), (device.kind, device.compute_units, self.pinned)
+        if key not in known:
+            known[key] = _load_of(layout, *key)
+        return known[key]
 
     def assign(self, todo: Sequence[Range]) -> Assignment:
         roster, plan = self.job.roster, self.job.plan

@@ -30,8 +30,9 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, "splitcl-lane", quirks.ask_for_short_turns)
 
 
-def _run_lane(lane: Lane, schedule: Schedule) -> None:
-    lane.run(schedule)
+def _run_lane(lane: Lane, schedule: Schedule, alone: bool = False) -> None:
+    """The main thread must be free to stop the other lanes at a signal."""
+    lane.run(schedule, wakeful=not alone and threading.current_thread() is threading.main_thread())
     if lane.error is not None and is_fatal(lane.error):
         schedule.cancel()
 
@@ -58,7 +59,7 @@ class _Once:
 
 
 def _as_tasks(runs: Sequence[Callable[[], None]]) -> None:
-    """The calling thread takes the last task, and in it the last run, so it stays awake for signals."""
+    """The calling thread does the last run itself. Asleep in Dask's queue, it could miss a signal."""
     from dask.local import get_async, synchronous_executor
     from dask.task_spec import Task
 
@@ -89,7 +90,7 @@ def execute(lanes: Sequence[Lane], schedule: Schedule, merge: Callable[[], None]
     """No lane outlives this call. One lane has nothing to merge, and needs no task."""
     if len(lanes) == 1:
         lanes[0].prime(schedule, 0)
-        _run_lane(lanes[0], schedule)
+        _run_lane(lanes[0], schedule, alone=True)
         return
     lanes = sorted(lanes, key=lambda lane: lane.connection.on_host)
     runs = [_Once(partial(_run_lane, lane, schedule)) for lane in lanes]

@@ -29,6 +29,7 @@ _FEW_ENTRIES = 2**22
 
 #: The places at which the host reads ``indptr``. Each is a cache miss, and a chunk's entries are rounded to them.
 _STRETCHES = 2048
+_LONGEST_STRETCH = 2**18  # entries, which a device must hold at once
 
 
 def saxpy(a: float, x: Operand, y: Data, **options: Unpack[LaunchOptions]) -> Data:
@@ -121,8 +122,10 @@ def spmv(matrix: Any, x: Operand, *, out: Data | None = None, **options: Unpack[
     # On a GPU, enough work-items share a row for each to take about eight of its entries.
     group, lanes = 128, 1 << min((data.size // rows // 16).bit_length(), 5)
     count = groups(rows, group // lanes)
-    stretch = groups(count, _STRETCHES)
-    bounds = _stretch_bounds(indptr, stretch * group // lanes, data.size)
+    for stretch in (groups(count, max(_STRETCHES, 4 * data.size // _LONGEST_STRETCH)), 1):
+        bounds = _stretch_bounds(indptr, stretch * group // lanes, data.size)
+        if np.diff(bounds).max() <= _LONGEST_STRETCH:
+            break
 
     def entries(start: int, stop: int) -> tuple[int, int]:
         return int(bounds[start // (stretch * group)]), int(bounds[groups(stop, stretch * group)])

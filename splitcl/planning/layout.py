@@ -11,6 +11,7 @@ from splitcl.errors import CapacityError
 from splitcl.planning.plan import Merge, Plan
 from splitcl.planning.windows import WINDOW_ALIGNMENT, Touch, carried_size
 
+_FEW_RANGES = 16
 _FROM_ZERO = 1 << 62  # an alignment that rounds every window's start down to byte 0
 
 
@@ -160,6 +161,19 @@ class Layout:
     def traffic(self, mode: Mode) -> list[tuple[int, int]]:
         """Bytes in and out for each array in one mode, were this device to run everything."""
         return [moved for moved, own in zip(self.plan.traffic, self.modes, strict=True) if own is mode]
+
+    @cached_property
+    def is_simple(self) -> bool:
+        """Whether all that is copied for the whole launch is a few plain ranges, which are the same every time."""
+        if self.plan.is_declared:
+            return set(self.modes) == {Mode.IN_PLACE}
+        boxes = [
+            box
+            for used, mode in zip(self.plan.whole, self.modes, strict=True)
+            if mode in (Mode.STREAMED, Mode.HELD)
+            for box in (*used.send.boxes, *used.fetch.boxes)
+        ]
+        return len(boxes) <= _FEW_RANGES and not any(box.steps for box in boxes)
 
     @cached_property
     def halo(self) -> int:

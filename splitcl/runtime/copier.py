@@ -26,7 +26,7 @@ from splitcl.runtime.slots import Bytes
 
 Pair = tuple[Bytes, Bytes]  # destination and source: equal shapes, with contiguous rows
 
-_INLINE = 256 << 10  # bytes that are copied sooner than handed over
+_INLINE = 1 << 20  # bytes that are copied sooner than handed over
 _BLOCK = 64 << 10
 _WIDE_ROW = 256
 _THREAD_PART = 2 << 20

@@ -64,6 +64,12 @@ class Commands:
             self.error = error
 
 
+class Midway(Commands):
+    """Commands that may end before those of an earlier generator, and must be seen to at once."""
+
+    __slots__ = ()
+
+
 class Flag:
     """Set by one generator of a flow for another."""
 
@@ -87,11 +93,12 @@ class Flag:
 class Flow:
     """Runs generators side by side, oldest first. One that raises ends alone; the first error is kept."""
 
-    __slots__ = ("_paused", "error")
+    __slots__ = ("_paused", "error", "wakeful")
 
     def __init__(self, steps: Iterable[Steps] = ()) -> None:
         self._paused: dict[Steps, Wait] = {}
         self.error: BaseException | None = None
+        self.wakeful = False  # it never waits inside a driver, where no signal handler runs
         for generator in steps:
             self.resume(generator)
 
@@ -115,9 +122,8 @@ class Flow:
                 since = time.perf_counter()
                 continue
             waits = [wait for wait in self._paused.values() if not isinstance(wait, Flag)]
-            if len(waits) == 1 or (
-                waits and all(isinstance(wait, Commands) for wait in waits)
-            ):  # these end in order
+            in_order = len(waits) == 1 or {type(wait) for wait in waits} == {Commands}
+            if in_order and not self.wakeful:
                 waits[0].wait()
             else:
                 time.sleep(min(_LONGEST_NAP, max(_SHORTEST_NAP, (time.perf_counter() - since) / 20)))

@@ -32,6 +32,7 @@ from splitcl.runtime.transfers import Cargo, Transfer
 from splitcl.scheduling.schedule import Schedule
 
 _IDLE_SECONDS = 1e-3
+_SPARE = 64 << 20  # small chunks reuse the buffers of large ones, as making and freeing one can stall a card
 
 
 @dataclass(eq=False, slots=True)
@@ -71,6 +72,7 @@ class Lane:
 
     def __post_init__(self) -> None:
         self._flow = Flow()
+        self._updates = any(array.read and array.written for array in self.layout.plan.arrays)
         self._segment: Range = (0, 0)
         self._free_slots = self.depth
         self._free_bytes = self.layout.spare
@@ -88,7 +90,8 @@ class Lane:
         except BaseException as error:
             self.error = error
 
-    def run(self, schedule: Schedule) -> None:
+    def run(self, schedule: Schedule, *, wakeful: bool = False) -> None:
+        self._flow.wakeful = wakeful
         try:
             if self.error is None:
                 self._pump(schedule)
@@ -140,7 +143,8 @@ class Lane:
         stop = self.layout.fit(start, end, self._free_bytes, self.depth)
         touches = plan.touches(start, stop)
         sizes = [size for size in self.layout.sizes(touches, Mode.STREAMED) if size]
-        blocks = self.connection.pool.take(sizes, self.layout.room.budget) if sizes else []
+        budget = self.layout.room.budget
+        blocks = self.connection.pool.take(sizes, budget, spare=min(_SPARE, budget // 256)) if sizes else []
         if blocks is None:
             if len(self._flow):
                 return False
@@ -174,7 +178,9 @@ class Lane:
             if earlier is not None:
                 yield from until(earlier.launched)
             self._launch(chunk, windows, transfer)
-            yield from transfer.fetch(downloads, verify, lambda: self._touch(chunk, Mode.STREAMED, Mode.HELD))
+            yield from transfer.fetch(
+                downloads, verify, lambda: self._touch(chunk, Mode.STREAMED, Mode.HELD), self._updates
+            )
             self._touch(chunk, Mode.RESIDENT)
             for holder, used in zip(self.holders, chunk.touches, strict=True):
                 holder.commit(used)

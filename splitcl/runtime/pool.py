@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Protocol
 
 import pyopencl as cl
+
+_SIZE = attrgetter("size")
 
 
 class Block:
@@ -46,8 +49,13 @@ class Pool:
         """The bytes that splitcl has on the device."""
         return self._idle_bytes + self._lent_bytes + sum(tenant.block.size for tenant in self._tenants)
 
-    def take(self, sizes: Sequence[int], budget: int, *, exact: bool = False) -> list[Block] | None:
-        """A block for each size, or None if they do not all fit beside the blocks in use."""
+    def take(
+        self, sizes: Sequence[int], budget: int, *, exact: bool = False, spare: int = 0
+    ) -> list[Block] | None:
+        """A block for each size, or None if they do not all fit beside the blocks in use.
+
+        Unless it must be ``exact``, an idle block will do that is up to twice as large, or ``spare`` bytes larger.
+        """
         tenants = list(self._tenants)
         busy = self._lent_bytes + sum(tenant.block.size for tenant in tenants if tenant.users)
         if busy + sum(sizes) > budget:
@@ -58,7 +66,8 @@ class Pool:
         blocks: list[Block] = []
         try:
             for size in sizes:
-                blocks.append(self._reuse(size, size + max(0, min(slack, size))) or self._new(size, budget))
+                most = size + max(0, min(slack, max(size, spare)))
+                blocks.append(self._reuse(size, most) or self._new(size, budget))
                 self._lent_bytes += blocks[-1].size
                 slack -= blocks[-1].size - size
         except BaseException:
@@ -93,11 +102,12 @@ class Pool:
                     tenant.evict()
 
     def _reuse(self, least: int, most: int) -> Block | None:
-        for position in range(len(self._idle) - 1, -1, -1):
-            if least <= self._idle[position].size <= most:
-                self._idle_bytes -= self._idle[position].size
-                return self._idle.pop(position)
-        return None
+        """The smallest that will do, and of those the most recently used."""
+        block = min((b for b in reversed(self._idle) if least <= b.size <= most), key=_SIZE, default=None)
+        if block is not None:
+            self._idle.remove(block)
+            self._idle_bytes -= block.size
+        return block
 
     def _new(self, size: int, budget: int) -> Block:
         self.shrink(budget - size)

@@ -9,6 +9,7 @@ import re
 import shutil
 import struct
 import sys
+from contextlib import suppress
 from typing import Any, cast
 
 import pyopencl as cl
@@ -126,9 +127,10 @@ def ask_for_short_turns() -> None:
     From Linux 6.12 a thread that asks for short turns on a core waits less for them, and gets no more time.
     """
     number = _SCHED_SETATTR.get(os.uname().machine) if sys.platform == "linux" else None
-    if number is not None and os.sched_getscheduler(0) == os.SCHED_OTHER:
-        settings = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, 0, os.nice(0), 0, _TURN_NANOSECONDS, 0, 0)
-        ctypes.CDLL(None).syscall(number, 0, settings, 0)
+    with suppress(OSError):
+        if number is not None and os.sched_getscheduler(0) == os.SCHED_OTHER:
+            settings = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, 0, os.nice(0), 0, _TURN_NANOSECONDS, 0, 0)
+            ctypes.CDLL(None).syscall(number, 0, settings, 0)
 
 
 def understates_group_limit(runtime: str) -> bool:

@@ -14,8 +14,6 @@ from splitcl.runtime.connection import Connection
 from splitcl.runtime.pool import Block
 from splitcl.runtime.slots import Bytes
 
-_MOST_COPIES = 16
-
 
 class _Copy(NamedTuple):
     argument: int
@@ -36,7 +34,6 @@ class Itinerary:
         self.sends: list[_Copy] = []
         self.fetches: list[_Copy] = []
         self.nbytes = 0
-        self.plain = True  # a few plain ranges say exactly what travels
         for operand, used, mode, alignment in zip(
             operands, layout.plan.whole, layout.modes, layout.alignments, strict=True
         ):
@@ -49,11 +46,9 @@ class Itinerary:
                     in_slot = slice(self.nbytes, self.nbytes + stop - start)
                     copies.append(_Copy(first, len(self.sizes), slice(start, stop), in_slot, start - base))
                     self.nbytes = in_slot.stop
-            self.plain &= not any(box.steps for box in (*used.send.boxes, *used.fetch.boxes))
             self.parameters.append(operand.parameters)
             self.sizes.append(max(used.stop - base, 1))
             self.shifts.update(dict.fromkeys(operand.parameters, base))
-        self.plain &= len(self.sends) + len(self.fetches) <= _MOST_COPIES
         self.bytes_in = sum(copy.in_slot.stop - copy.in_slot.start for copy in self.sends)
 
 

@@ -16,7 +16,7 @@ from splitcl.reporting.records import Phase, Span
 from splitcl.runtime import quirks
 from splitcl.runtime.connection import Queues
 from splitcl.runtime.copier import Copy, Pair
-from splitcl.runtime.flow import Commands, Flow, Steps, until
+from splitcl.runtime.flow import Commands, Flow, Midway, Steps, until
 from splitcl.runtime.slots import SLOT_BYTES, Bytes
 from splitcl.scheduling.tuner import Tuner
 
@@ -152,11 +152,19 @@ class Transfer:
         self._enqueue(True, [(move, None, 0) for move in cargo.direct], None)
         return self._through_slots(cargo.batches, self._send_batches)
 
-    def fetch(self, cargo: Cargo, verify: Callable[[], Steps], on_write: Callable[[], None]) -> Steps:
-        """Bring back what the commands so far produce. ``on_write`` is called before the host's array changes."""
+    def fetch(
+        self, cargo: Cargo, verify: Callable[[], Steps], on_write: Callable[[], None], updates: bool = False
+    ) -> Steps:
+        """Bring back what the commands so far produce. ``on_write`` is called before the host's array changes.
+
+        A chunk that ``updates`` its own input can run again only until then, so it first waits for its kernel.
+        """
         produced = list(self.events)
         after = produced[-1:]
         if cargo.direct:
+            if updates:
+                yield from until(Midway(produced))
+                yield from verify()
             on_write()
         direct = self._enqueue(False, [(move, None, 0) for move in cargo.direct], after)
 

@@ -14,7 +14,7 @@ TEAM_SECONDS = 1e-3
 MERGE_RATE = 3e9
 
 #: The most bytes that a repeated launch copies with no pipeline, and so with no planning.
-ROUND_TRIP_BYTES = 4 << 20
+ROUND_TRIP_BYTES = 8 << 20
 
 _OPERATIONS = {"cpu": 4e9, "simulator": 1e6}  # a second, for each compute unit
 _GPU_OPERATIONS = 1e11

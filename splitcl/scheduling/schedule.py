@@ -186,6 +186,8 @@ class Schedule:
         """How much to take for all to finish together; 0 if even its smallest chunk would finish last."""
         left = sum(stop - start for start, stop in own.todo)
         rate, in_hand = own.outlook(now)
+        if own.pace.even and not own.backlog and left < rate * _LAST / 2:
+            return left  # sooner than another lane's pipeline could take it in
         others = [lane.outlook(now) for lane in self._lanes.values() if lane is not own]
         their_rate, theirs = sum(other[0] for other in others), sum(other[1] for other in others)
         smallest = min(own.pace.least, left)

@@ -9,7 +9,6 @@ has a deadline, so a hopeless one costs little.
 from __future__ import annotations
 
 import math
-import statistics
 from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -25,7 +24,8 @@ _TINY = 5e-4  # seconds; so short a launch is not worth cutting up to test a dev
 _BRIEF = 3e-3  # seconds; one sample of so short a launch says little, and another costs little
 _GRACE = 0.03  # seconds by which a team on trial may be late
 _RIVAL = 1.5
-_ROUGH = 1.3  # how much slower a team's first launch may be, which is split by its members' rates alone
+_ROUGH = 1.3  # how much slower than later ones a team's first launch may be
+_CHANCES = 3  # launches in which a team must live up to its members' rates
 _WORTH_TRYING = 0.96
 _SECOND_BUILD = 1.0  # seconds that a program which launches only once would lose to a second compiler
 
@@ -35,6 +35,16 @@ class Choice(NamedTuple):
     why: str
     patience: float = 0  # launches for which the choice stands without another look
     deadline: float = math.inf  # seconds; a team on trial that is heading past this should hand over
+
+
+class _Standing(NamedTuple):
+    """A choice that is made again with no new look, while its launches take about as long."""
+
+    choice: Choice
+    situation: object
+    until: float
+    least: float
+    most: float
 
 
 class History:
@@ -50,6 +60,7 @@ class History:
         self._team_rates: dict[tuple[Team, int], float] = {}
         self._times: dict[Team, deque[float]] = {}
         self._review = 8
+        self._standing: _Standing | None = None
 
     def rate(self, team: Team, device: int, load: Load) -> float | None:
         """A device's measured rate, in this team if it has run in it."""
@@ -71,12 +82,14 @@ class History:
 
     def record_time(self, team: Team, load: Load, seconds: float) -> None:
         self._times.setdefault(team, deque(maxlen=_SAMPLES)).append(seconds / work(load))
+        if (standing := self._standing) and not standing.least < seconds < standing.most:
+            self._standing = None
 
     def seconds(self, loads: Loads) -> dict[Team, float]:
         """The usual time of each team that has been timed."""
         size = work(next(iter(loads.values())))
         samples = [(team, list(taken)) for team, taken in list(self._times.items())]
-        return {team: statistics.median_low(taken) * size for team, taken in samples if taken}
+        return {team: _usual(taken) * size for team, taken in samples if taken}
 
     def inherit(self, other: History, loads: Loads) -> None:
         """Take over the times of teams that move nothing, from the same launch on other kinds of array."""
@@ -87,6 +100,9 @@ class History:
     def choose(self, loads: Loads, *, splittable: bool = True) -> Choice:
         """The team for the next launch, out of the devices in ``loads``."""
         self.launches += 1
+        standing, situation = self._standing, (tuple(loads.items()), splittable)
+        if standing and self.launches < standing.until and standing.situation == situation:
+            return standing.choice._replace(patience=standing.until - self.launches)
         teams = [team for team in self._teams(loads) if splittable or len(team) == 1]
         if len(teams) == 1:
             return Choice(teams[0], "it is the only choice", math.inf)
@@ -97,19 +113,27 @@ class History:
         if trial := self._trial([team for team in teams if team not in times], loads, times[best]):
             return trial
         rivals = [team for team in others if times[team] < _RIVAL * times[best]]
-        for team in others:
-            brief = times[best] < _BRIEF and times[team] < _GRACE
-            guessed = len(team) > 1 and times[team] < _ROUGH * times[best]
-            if len(self._times[team]) == 1 and (brief or guessed):
-                return Choice(team, "one launch says little, so it is tried again")
+        if unsure := [team for team in others if self._is_unsure(team, loads, times[team], times[best])]:
+            return Choice(unsure[0], "its first launches say little, so it is tried again")
         if rivals and self.launches >= self._review:
             self._review = self.launches + min(self.launches, 256)
             rival = min(rivals, key=lambda team: len(self._times[team]))
-            self._times[rival] = deque([statistics.median_low(self._times[rival].copy())], _SAMPLES)
+            self._times[rival] = deque([_usual(self._times[rival].copy())], _SAMPLES)
             return Choice(rival, "that was nearly as fast, so it is tried again")
         runner_up = f", and the next best choice {times[others[0]] * 1e3:.3g} ms" if others else ""
         patience = self._review - self.launches if rivals else math.inf
-        return Choice(best, f"that took {times[best] * 1e3:.3g} ms{runner_up}", patience)
+        choice = Choice(best, f"that took {times[best] * 1e3:.3g} ms{runner_up}", patience)
+        self._standing = _Standing(
+            choice, situation, self.launches + patience, times[best] / _ROUGH, times[best] * _ROUGH
+        )
+        return choice
+
+    def _is_unsure(self, team: Team, loads: Loads, own: float, best: float) -> bool:
+        """Whether a team deserves another launch at once. Its first ones make buffers, and learn its split."""
+        samples = len(self._times[team])
+        if len(team) > 1 and samples < _CHANCES and self._predict(team, loads) < best:
+            return True
+        return samples == 1 and ((best < _BRIEF and own < _GRACE) or (len(team) > 1 and own < _ROUGH * best))
 
     def _teams(self, loads: Loads) -> list[Team]:
         """Everything; the host's devices; the others; and the fastest single device of each side."""
@@ -166,6 +190,12 @@ class History:
         alone = _is_mixed(loads, loads) and not _is_mixed(team, loads)
         shares_cores = set(team) < hosts  # two runtimes, or sub-devices that a driver does not keep apart
         return self._predict(team, loads, 2.5 if shares_cores or (alone and crowded) else _WORTH_TRYING)
+
+
+def _usual(samples: Iterable[float]) -> float:
+    """The lower quartile, since whatever disturbs a launch makes it slower."""
+    ordered = sorted(samples)
+    return ordered[len(ordered) // 4]
 
 
 def _overhead(team: Team, loads: Loads) -> float:
