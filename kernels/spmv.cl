@@ -24,26 +24,33 @@
 __kernel void spmv(long rows, long columns, long stretch, __global const REAL *data,
                    __global const INDEX *indices, __global const INDEX *indptr, __global const REAL *x,
                    __global REAL *y, __global int *malformed) {
+#if SPLITCL_CPU
+    // A core runs a work-group's items in turn, so one of them streams through all its rows.
+    if (get_local_id(0) != 0) return;
+#endif
     const long first = get_group_id(0) * ROWS, end = min(first + ROWS, rows);
     const long outset = get_group_id(0) / stretch * stretch * ROWS;
     const long lowest = indptr[outset], highest = indptr[min(outset + stretch * ROWS, rows)];
     bool sound = true;
 
-#define BOUNDS(row)                                                    \
-    long k = indptr[row], stop = indptr[(row) + 1];                    \
-    sound &= lowest <= k && k <= stop && stop <= highest;              \
-    k = clamp(k, lowest, highest);                                     \
-    stop = min(stop, highest);
-#define ADD(sum, k)                                                    \
-    {                                                                  \
-        const ulong column = indices[k];                               \
-        if (column < columns) sum += data[k] * x[column];              \
-        else sound = false;                                            \
+#define BOUNDS(row)                                 \
+    long k = indptr[row], stop = indptr[(row) + 1]; \
+    if (k < lowest || k > stop || stop > highest) { \
+        sound = false;                              \
+        k = stop = 0;                               \
+    }
+// A bad column ends the loop around it.
+#define ADD(sum, k)                      \
+    {                                    \
+        const ulong column = indices[k]; \
+        if (column >= columns) {         \
+            sound = false;               \
+            break;                       \
+        }                                \
+        sum += data[k] * x[column];      \
     }
 
 #if SPLITCL_CPU
-    // A core runs a work-group's items in turn, so one of them streams through all its rows.
-    if (get_local_id(0) != 0) return;
     for (long row = first; row < end; row++) {
         BOUNDS(row)
 #ifdef __clang__

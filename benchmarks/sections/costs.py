@@ -44,11 +44,11 @@ def in_place(bench: Bench) -> None:
 
 
 def scaling(bench: Bench) -> None:
-    """Ten times the data."""
+    """Ten times the data, from a size that no cache holds."""
     linear = [workload for workload in KERNELS if workload.exponent == 1]
     for workload in chosen(bench, linear, _STREAMING):
-        large = workload.large(bench)
-        for size in (large // 10, large):
+        small = workload.large(bench) * 2 // 5
+        for size in (small, 10 * small):
             with bench.attempt(workload.name, size):
                 problem = workload.problem(size)
                 bench.compare(problem.case(), [problem.adaptive()])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import splitcl
 from benchmarks.harness import Bench, Contender
@@ -11,6 +12,7 @@ from benchmarks.problem import Problem, chosen
 from benchmarks.workloads import BY_NAME, KERNELS
 
 _BIASES = (0.25, 0.5, 1, 2, 4)  # of the first device's share, from what the rates alone suggest
+_TO_PIN = 3  # launches
 
 
 def sweep(bench: Bench) -> None:
@@ -64,4 +66,8 @@ def subdevices(bench: Bench) -> None:
 
 def each_alone(problem: Problem, spec: str | None = None) -> list[Contender]:
     """splitcl on each single device."""
-    return [problem.fixed(label, devices=[device]) for label, device in labelled_devices(spec).items()]
+    contenders = []
+    for label, device in labelled_devices(spec).items():
+        contender = problem.fixed(label, devices=[device])
+        contenders.append(replace(contender, warmups=_TO_PIN) if device.kind == "gpu" else contender)
+    return contenders

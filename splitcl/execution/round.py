@@ -24,7 +24,7 @@ from splitcl.runtime.transfers import Route
 from splitcl.scheduling.schedule import Schedule
 
 _SLOTS = 12  # shared by a round's lanes, which bounds the host memory that staging takes
-_DEEPEST = 8
+_DEEPEST = 7
 _PATIENCE = 0.05  # seconds between looks for an interrupt, while another launch has a device
 _STAGED_BY_KERNEL = 1 << 20
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
@@ -15,6 +15,7 @@ from splitcl.runtime.lane import Lane
 from splitcl.scheduling.schedule import Schedule
 
 _PRIMED_CHUNKS = 2
+_AWAKE_SECONDS = 0.02
 
 
 def is_fatal(error: BaseException) -> bool:
@@ -30,9 +31,8 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(256, "splitcl-lane", quirks.ask_for_short_turns)
 
 
-def _run_lane(lane: Lane, schedule: Schedule, alone: bool = False) -> None:
-    """The main thread must be free to stop the other lanes at a signal."""
-    lane.run(schedule, wakeful=not alone and threading.current_thread() is threading.main_thread())
+def _run_lane(lane: Lane, schedule: Schedule) -> None:
+    lane.run(schedule)
     if lane.error is not None and is_fatal(lane.error):
         schedule.cancel()
 
@@ -59,38 +59,29 @@ class _Once:
 
 
 def _as_tasks(runs: Sequence[Callable[[], None]]) -> None:
-    """The calling thread does the last run itself. Asleep in Dask's queue, it could miss a signal."""
-    from dask.local import get_async, synchronous_executor
+    from dask.local import get_async
     from dask.task_spec import Task
 
-    *others, own = runs
-    caller, executors = threading.get_ident(), [synchronous_executor, *[_pool()] * len(others)]
+    futures: list[Future[Any]] = []
 
-    def lane() -> None:
-        (own if threading.get_ident() == caller else others.pop())()
+    def submit(*call: Any) -> Future[Any]:
+        """The last one waits for all. In Dask's own wait, a signal that comes just before it goes unseen."""
+        futures.append(_pool().submit(*call))
+        while len(futures) == len(runs) and wait(futures, _AWAKE_SECONDS).not_done:
+            pass
+        return futures[-1]
 
-    def submit(*call: Any) -> Any:
-        return executors.pop().submit(*call)
-
-    graph = {key: Task(key, lane) for key in (f"lane-{number}" for number in range(len(runs)))}
+    graph = {f"lane-{number}": Task(f"lane-{number}", run) for number, run in enumerate(runs)}
     # Each option overrides one that the application may have set for its own graphs.
-    get_async(  # type: ignore[no-untyped-call]
-        submit,
-        len(graph),
-        graph,
-        list(graph),
-        cache={},
-        callbacks=(),
-        chunksize=1,
-        rerun_exceptions_locally=False,
-    )
+    options = {"cache": {}, "callbacks": (), "chunksize": 1, "rerun_exceptions_locally": False}
+    get_async(submit, len(graph), graph, list(graph), **options)  # type: ignore[no-untyped-call]
 
 
 def execute(lanes: Sequence[Lane], schedule: Schedule, merge: Callable[[], None]) -> None:
     """No lane outlives this call. One lane has nothing to merge, and needs no task."""
     if len(lanes) == 1:
         lanes[0].prime(schedule, 0)
-        _run_lane(lanes[0], schedule, alone=True)
+        _run_lane(lanes[0], schedule)
         return
     lanes = sorted(lanes, key=lambda lane: lane.connection.on_host)
     runs = [_Once(partial(_run_lane, lane, schedule)) for lane in lanes]

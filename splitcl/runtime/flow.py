@@ -93,12 +93,11 @@ class Flag:
 class Flow:
     """Runs generators side by side, oldest first. One that raises ends alone; the first error is kept."""
 
-    __slots__ = ("_paused", "error", "wakeful")
+    __slots__ = ("_paused", "error")
 
     def __init__(self, steps: Iterable[Steps] = ()) -> None:
         self._paused: dict[Steps, Wait] = {}
         self.error: BaseException | None = None
-        self.wakeful = False  # it never waits inside a driver, where no signal handler runs
         for generator in steps:
             self.resume(generator)
 
@@ -122,8 +121,7 @@ class Flow:
                 since = time.perf_counter()
                 continue
             waits = [wait for wait in self._paused.values() if not isinstance(wait, Flag)]
-            in_order = len(waits) == 1 or {type(wait) for wait in waits} == {Commands}
-            if in_order and not self.wakeful:
+            if len(waits) == 1 or {type(wait) for wait in waits} == {Commands}:  # these end in order
                 waits[0].wait()
             else:
                 time.sleep(min(_LONGEST_NAP, max(_SHORTEST_NAP, (time.perf_counter() - since) / 20)))

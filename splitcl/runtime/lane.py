@@ -90,8 +90,7 @@ class Lane:
         except BaseException as error:
             self.error = error
 
-    def run(self, schedule: Schedule, *, wakeful: bool = False) -> None:
-        self._flow.wakeful = wakeful
+    def run(self, schedule: Schedule) -> None:
         try:
             if self.error is None:
                 self._pump(schedule)

@@ -21,7 +21,7 @@ _BOLD = 0.4  # the same, where it does not
 _PROBE = 1 / 16  # the same, while its rate is only a guess
 _PARTS = 16  # chunks in a share, if long enough: a costly stretch must not fall to one lane
 _SHORT = 2.5e-3  # seconds; handing out a chunk takes about a twentieth of this
-_LAST = 1e-3  # seconds; what is left of an even lane's part is not cut finer
+_LAST = 1e-3  # seconds; what is left of a lane's part is not cut finer
 _WORTH = 0.25  # of the work that a CPU displaces by taking cores from staging, what it must do itself
 _TRIAL = 1 / 2048  # of the work, the first chunk of a team that has a deadline
 _EVIDENCE = 5e-3  # seconds of work
@@ -205,13 +205,14 @@ class Schedule:
             return 0
         if not own.largest:
             return max(1, fair * _PROBE / 4)
+        last = min(fair, rate * _LAST)
         if own.pace.even:
-            return max(1, fair * _BOLD, min(fair, rate * _LAST))
+            return max(1, last, fair * _BOLD)
         usual = (
             own.pace.rate / sum(lane.pace.rate for lane in self._lanes.values()) if own.pace.measured else 1
         )
         part = self._total * min(usual, rate / (rate + their_rate)) / _PARTS
-        return max(1, min(fair * _CAUTION, max(part, min(rate, own.pace.rate) * _SHORT)))
+        return max(1, last, min(fair * _CAUTION, max(part, min(rate, own.pace.rate) * _SHORT)))
 
 
 def divide(ranges: Iterable[Range], shares: Sequence[float], granule: int) -> list[list[Range]]:
