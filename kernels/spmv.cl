@@ -33,21 +33,16 @@ __kernel void spmv(long rows, long columns, long stretch, __global const REAL *d
     const long lowest = indptr[outset], highest = indptr[min(outset + stretch * ROWS, rows)];
     bool sound = true;
 
-#define BOUNDS(row)                                 \
-    long k = indptr[row], stop = indptr[(row) + 1]; \
-    if (k < lowest || k > stop || stop > highest) { \
-        sound = false;                              \
-        k = stop = 0;                               \
-    }
-// A bad column ends the loop around it.
-#define ADD(sum, k)                      \
-    {                                    \
-        const ulong column = indices[k]; \
-        if (column >= columns) {         \
-            sound = false;               \
-            break;                       \
-        }                                \
-        sum += data[k] * x[column];      \
+#define BOUNDS(row)                                                    \
+    long k = indptr[row], stop = indptr[(row) + 1];                    \
+    sound &= lowest <= k && k <= stop && stop <= highest;              \
+    k = clamp(k, lowest, highest);                                     \
+    stop = min(stop, highest);
+#define ADD(sum, k)                                                    \
+    {                                                                  \
+        const ulong column = indices[k];                               \
+        if (column < columns) sum += data[k] * x[column];              \
+        else sound = false;                                            \
     }
 
 #if SPLITCL_CPU

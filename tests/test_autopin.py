@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import splitcl
-from splitcl.execution import locking
+from splitcl.execution import locking, shortcut
 from splitcl.runtime import autopin, pins, quirks
 from tests.faults import driver_error
 from tests.support import PAIR, SCALE, SCATTER, assert_identical, whole_numbers
@@ -157,3 +157,15 @@ def test_threads_loop_over_arrays_that_come_and_go():
         thread.join()
     assert results == [True] * 60
     assert sum(bool(pin.locks) for pin in pins._pins) == 1
+
+
+def test_a_launch_on_arrays_that_cannot_be_pinned_leaves_no_shortcut_for_those_that_are(monkeypatch):
+    monkeypatch.setattr(shortcut, "_BRIEF", 1e9)
+    kernel, (x, y) = splitcl.Kernel(SCALE), pair()
+    foreign = [np.frombuffer(bytearray(4 * N), np.float32) for _ in range(2)]
+    with splitcl.pinned(x, y):
+        for _ in range(3):
+            kernel(*foreign, global_size=N, devices="cpu")
+        assert not kernel._shortcuts
+    kernel(*foreign, global_size=N, devices="cpu")
+    assert kernel._shortcuts

@@ -210,3 +210,14 @@ def test_pinning_keeps_what_is_known_of_the_cpu_and_tries_both_devices_first():
     pinned = histories.get("setting", True, loads)
     assert pinned.seconds(loads) == {(0,): staged.seconds(loads)[0,]}
     assert pinned.choose(loads).team == (0, 1)
+
+
+def test_a_team_that_leads_by_one_lucky_launch_is_timed_again():
+    loads, history = streaming(1 << 28), History()
+    for team, seconds in (((1,), 0.1), *[((0, 1), 0.035)] * 3, ((0,), 0.034)):
+        history.record_time(team, loads[0], seconds)
+    for _ in range(3):
+        choice = history.choose(loads)
+        assert (choice.team, choice.patience) == ((0,), 0)
+        history.record_time((0,), loads[0], 0.04)
+    assert history.choose(loads).team == (0, 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 
 from loguru import logger
 
@@ -19,7 +19,7 @@ from splitcl.language.ranges import NOTHING, Range, Ranges, span
 from splitcl.reporting.progress import progress_bar
 from splitcl.reporting.records import ChunkRecord, Records
 from splitcl.reporting.report import Report
-from splitcl.runtime import autopin, quirks
+from splitcl.runtime import autopin, pins, quirks
 from splitcl.runtime.lane import Chunk
 
 _MOST_SQUEEZES = 4
@@ -31,7 +31,7 @@ class Launch:
     def __init__(self, job: Job, began: float, *, may_pin: bool = False) -> None:
         """A launch that ``may_pin`` counts toward the pinning of arrays that are used in a loop."""
         self.job = job
-        self.awaits_pins = False  # the same launch may be faster once its arrays are pinned
+        self.awaits_pins = False  # the next call of this form may come with pinned arrays, and gain from them
         self.rounds: list[Round] = []
         self.staffing: Staffing | None = None
         self._began = began
@@ -91,14 +91,16 @@ class Launch:
         job = self.job
         cards = locking.cards_of(job) if self._may_pin else []
         owners = locking.worth_pinning(job, pinned, cards) if cards else []
-        if not owners:
-            return self._run_rounds(pinned, advance)
-        with autopin.pinning(owners, cards):
+        with autopin.pinning(owners, cards) if owners else nullcontext():
             reason = self._run_rounds(pinned, advance)
         assert self.staffing is not None
-        if locking.would_gain(job, min(self.rounds[-1].seconds, self.staffing.best_seconds)):
+        others_are_pinned = cards and not any(pinned) and pins.any_pinned()
+        if owners or others_are_pinned:
+            self.awaits_pins = locking.would_gain(
+                job, min(self.rounds[-1].seconds, self.staffing.best_seconds)
+            )
+        if self.awaits_pins:
             autopin.note(job.recipe, owners)
-            self.awaits_pins = True
         return reason
 
     def _run_rounds(self, pinned: list[list[Range]], advance: Callable[[int], None] | None) -> str:

@@ -122,6 +122,8 @@ class History:
             return Choice(rival, "that was nearly as fast, so it is tried again")
         runner_up = f", and the next best choice {times[others[0]] * 1e3:.3g} ms" if others else ""
         patience = self._review - self.launches if rivals else math.inf
+        if rivals and times[best] > _BRIEF and len(self._times[best]) < _SAMPLES:
+            patience = 0  # it may lead by one lucky launch
         choice = Choice(best, f"that took {times[best] * 1e3:.3g} ms{runner_up}", patience)
         self._standing = _Standing(
             choice, situation, self.launches + patience, times[best] / _ROUGH, times[best] * _ROUGH
