@@ -216,8 +216,9 @@ def test_a_team_that_leads_by_one_lucky_launch_is_timed_again():
     loads, history = streaming(1 << 28), History()
     for team, seconds in (((1,), 0.1), *[((0, 1), 0.035)] * 3, ((0,), 0.034)):
         history.record_time(team, loads[0], seconds)
-    for _ in range(3):
-        choice = history.choose(loads)
-        assert (choice.team, choice.patience) == ((0,), 0)
+    choice = history.choose(loads)
+    assert (choice.team, choice.patience) == ((0,), 4)
+    for _ in range(4):  # as a shortcut repeats it
+        history.launches += 1
         history.record_time((0,), loads[0], 0.04)
     assert history.choose(loads).team == (0, 1)

@@ -33,6 +33,7 @@ from splitcl.runtime import pins, process
 from splitcl.runtime.holders import host_buffer
 from splitcl.runtime.residency import Replica, Storage
 from splitcl.runtime.roundtrip import Itinerary, RoundTrip
+from splitcl.scheduling import teams
 from splitcl.scheduling.estimates import ROUND_TRIP_BYTES
 
 _BRIEF = 0.05  # seconds
@@ -86,6 +87,7 @@ class Shortcut:
         self._itinerary = itinerary
         self._history = launch.staffing.history
         self._until = self._history.launches + round_.assignment.patience
+        self._judged, self._load = round_.assignment.judged, launch.staffing.loads[lane.position]
         self._too_slow = 3 * round_.seconds + _LATE
         self._pins = pins.generation  # with other pins, another team may be faster
         self._plan = replace(plan, arrays=())  # an access function would keep alive the arrays that it reads
@@ -131,6 +133,8 @@ class Shortcut:
                     return None
             stop = perf_counter()
             self._history.launches += 1
+            if self._judged and stop - start > teams.BRIEF:
+                self._history.record_time((self._position,), self._load, stop - start)
             if stop - start > self._too_slow:  # the data has made it costlier, so another team may be better
                 self._until = 0
             handles = [values[index].int_ptr for index in self._firsts]

@@ -21,7 +21,7 @@ Loads = Mapping[int, Load]
 _SAMPLES = 5
 _CROWDED = 5e9  # bytes a second of traffic, from which devices slow each other down
 _TINY = 5e-4  # seconds; so short a launch is not worth cutting up to test a device
-_BRIEF = 3e-3  # seconds; one sample of so short a launch says little, and another costs little
+BRIEF = 3e-3  # seconds; one sample of so short a launch says little, and another costs little
 _GRACE = 0.03  # seconds by which a team on trial may be late
 _RIVAL = 1.5
 _ROUGH = 1.3  # how much slower than later ones a team's first launch may be
@@ -122,8 +122,8 @@ class History:
             return Choice(rival, "that was nearly as fast, so it is tried again")
         runner_up = f", and the next best choice {times[others[0]] * 1e3:.3g} ms" if others else ""
         patience = self._review - self.launches if rivals else math.inf
-        if rivals and times[best] > _BRIEF and len(self._times[best]) < _SAMPLES:
-            patience = 0  # it may lead by one lucky launch
+        if rivals and times[best] > BRIEF and len(self._times[best]) < _SAMPLES:
+            patience = min(patience, _SAMPLES - len(self._times[best]))  # it may lead by one lucky launch
         choice = Choice(best, f"that took {times[best] * 1e3:.3g} ms{runner_up}", patience)
         self._standing = _Standing(
             choice, situation, self.launches + patience, times[best] / _ROUGH, times[best] * _ROUGH
@@ -135,7 +135,7 @@ class History:
         samples = len(self._times[team])
         if len(team) > 1 and samples < _CHANCES and self._predict(team, loads) < best:
             return True
-        return samples == 1 and ((best < _BRIEF and own < _GRACE) or (len(team) > 1 and own < _ROUGH * best))
+        return samples == 1 and ((best < BRIEF and own < _GRACE) or (len(team) > 1 and own < _ROUGH * best))
 
     def _teams(self, loads: Loads) -> list[Team]:
         """Everything; the host's devices; the others; and the fastest single device of each side."""
@@ -159,14 +159,14 @@ class History:
     def _trial(self, untried: list[Team], loads: Loads, best: float) -> Choice | None:
         """A team that may beat the best time. A side of which nothing is known comes before any other team."""
         timed = {device for team in list(self._times) for device in team}
-        seen = timed | self._borrowed.keys() if best > _BRIEF else timed
+        seen = timed | self._borrowed.keys() if best > BRIEF else timed
         sides = {loads[device].on_host for device in seen & loads.keys()}
         known = [team for team in untried if all(loads[device].on_host in sides for device in team)]
         hopes = [
             t for t in untried if t not in known and not _is_mixed(t, loads) and _least_time(t, loads) < best
         ]
         hopes = hopes or [team for team in known if self._hope(team, loads, best) < best]
-        if not hopes and best > _BRIEF and not any(load.staged for load in loads.values()):
+        if not hopes and best > BRIEF and not any(load.staged for load in loads.values()):
             # A side that cannot win alone may still add to the other, where it takes none of that one's cores.
             hopes = [
                 t
