@@ -79,11 +79,12 @@ def test_a_repeat_mixes_resident_arrays_with_copies(planned):
     kernel, total, expected = splitcl.Kernel(SAXPY), splitcl.zeros(N, f32), np.zeros(N, f32)
     for seed in range(5):
         x = whole_numbers(N, seed=seed)
+        planned.clear()  # the first launches are, until the device's rate is known
         report = kernel(2, x, total, global_size=N, **COPYING)
         expected += 2 * x
     assert moved(report) == (x.nbytes, 0)
     assert [span.phase for span in report.chunks[0].spans] == ["upload", "kernel"]
-    assert len(planned) <= 2
+    assert not planned
     assert_identical(total, expected)
 
 

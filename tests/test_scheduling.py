@@ -196,7 +196,7 @@ def test_a_trial_that_held_a_compilation_is_repeated():
 
 def test_a_card_that_cannot_win_alone_is_tried_beside_the_cpu_only_if_it_needs_no_staging():
     speeds, loads = {(0,): [110], (0, 1): [80, 50]}, streaming(1 << 28)
-    assert teams_chosen(loads, speeds)[2:6] == [(0, 1)] * 4
+    assert teams_chosen(loads, speeds)[3:7] == [(0, 1)] * 4
     loads[1] = loads[1]._replace(staged=loads[1].moved)
     assert set(teams_chosen(loads, speeds)) == {(0,)}
 
@@ -221,4 +221,18 @@ def test_a_team_that_leads_by_one_lucky_launch_is_timed_again():
     for _ in range(4):  # as a shortcut repeats it
         history.launches += 1
         history.record_time((0,), loads[0], 0.04)
+    assert history.choose(loads).team == (0, 1)
+
+
+def test_a_cpu_that_adds_less_than_a_team_costs_is_not_tried_again():
+    speeds = {(0,): [4], (1,): [50], (0, 1): [3, 45]}
+    assert set(teams_chosen(streaming(50_000_000), speeds)[4:]) == {(1,)}
+
+
+def test_a_device_that_trails_by_little_after_one_launch_gets_a_second():
+    loads, history = streaming(1 << 28), History()
+    for team, seconds in (((0,), 0.5), *[((0, 1), 0.040)] * 3, ((1,), 0.044)):
+        history.record_time(team, loads[0], seconds)
+    assert history.choose(loads).team == (1,)
+    history.record_time((1,), loads[0], 0.044)
     assert history.choose(loads).team == (0, 1)

@@ -25,6 +25,7 @@ BRIEF = 3e-3  # seconds; one sample of so short a launch says little, and anothe
 _GRACE = 0.03  # seconds by which a team on trial may be late
 _RIVAL = 1.5
 _ROUGH = 1.3  # how much slower than later ones a team's first launch may be
+_CLOSE = 1.15  # the same for one device
 _CHANCES = 3  # launches in which a team must live up to its members' rates
 _WORTH_TRYING = 0.96
 _SECOND_BUILD = 1.0  # seconds that a program which launches only once would lose to a second compiler
@@ -112,7 +113,11 @@ class History:
         best, *others = sorted(times, key=times.__getitem__)
         if trial := self._trial([team for team in teams if team not in times], loads, times[best]):
             return trial
-        rivals = [team for team in others if times[team] < _RIVAL * times[best]]
+        rivals = [
+            team
+            for team in others
+            if times[team] < _RIVAL * times[best] and self._may_win(team, loads, times[best])
+        ]
         if unsure := [team for team in others if self._is_unsure(team, loads, times[team], times[best])]:
             return Choice(unsure[0], "its first launches say little, so it is tried again")
         if rivals and self.launches >= self._review:
@@ -130,12 +135,19 @@ class History:
         )
         return choice
 
+    def _may_win(self, team: Team, loads: Loads, best: float) -> bool:
+        """False for a team whose members, each at its best, could not make up for what a team costs."""
+        rate = sum(self.expected_rate((), device, loads) for device in team)
+        return len(team) == 1 or _overhead(team, loads) + loads[team[0]].length / rate < best
+
     def _is_unsure(self, team: Team, loads: Loads, own: float, best: float) -> bool:
         """Whether a team deserves another launch at once. Its first ones make buffers, and learn its split."""
         samples = len(self._times[team])
         if len(team) > 1 and samples < _CHANCES and self._predict(team, loads) < best:
             return True
-        return samples == 1 and ((best < BRIEF and own < _GRACE) or (len(team) > 1 and own < _ROUGH * best))
+        return samples == 1 and (
+            (best < BRIEF and own < _GRACE) or own < (_ROUGH if len(team) > 1 else _CLOSE) * best
+        )
 
     def _teams(self, loads: Loads) -> list[Team]:
         """Everything; the host's devices; the others; and the fastest single device of each side."""
