@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -16,7 +17,7 @@ from splitcl.runtime.connection import Connection
 from splitcl.runtime.discovery import Found, without_duplicates
 from splitcl.runtime.holders import host_buffer
 from splitcl.runtime.programs import built
-from tests.faults import driver_error, out_of_memory
+from tests.faults import driver_error, failing, out_of_memory
 from tests.support import PAIRS, SAXPY, has, needs
 
 KEPT = []  # a sub-device must live as long as the process
@@ -220,3 +221,18 @@ def test_asking_for_short_turns_keeps_a_threads_priority():
 
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(ask).result() == (0, os.sched_getscheduler(0))
+
+
+@pytest.mark.parametrize(
+    "runtime", [pytest.param(name, marks=needs(f"{name}/2")) for name in ("intel", "pocl")]
+)
+def test_first_chunks_start_before_the_lanes_threads_but_on_intels_runtime(runtime):
+    x, starters = np.ones(10_000, np.float32), []
+    kernel, options = (
+        splitcl.Kernel(SAXPY),
+        {"global_size": x.size, "devices": f"{runtime}/2", "shares": (1, 1)},
+    )
+    kernel(0, x, x, **options)
+    with failing("kernel", lambda *_: starters.append(threading.current_thread())):
+        kernel(0, x, x, **options)
+    assert (starters[0] is threading.main_thread()) == (runtime == "pocl")

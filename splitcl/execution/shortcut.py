@@ -10,9 +10,10 @@ The list of events always tells exactly what was enqueued.
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from time import perf_counter
 from typing import Any
@@ -171,11 +172,12 @@ class Shortcut:
         hidden = self._locate(values, writes) if self._residents else self._usual
         if hidden is None:
             return False
+        complete = partial(self._complete, values, hidden, trip, events, writes)
         try:
-            self._complete(values, hidden, trip, events, writes)
+            complete()
         except BaseException as error:
             if events:
-                self._recover(values, hidden, trip, events, writes, error)
+                self._recover(complete, error, trip, events, writes)
             if not events or not isinstance(error, _FAULTS):
                 raise
         return True
@@ -225,17 +227,16 @@ class Shortcut:
 
     def _recover(
         self,
-        values: list[Any],
-        hidden: list[list[int]],
+        complete: Callable[[], None],
+        cause: BaseException,
         trip: RoundTrip | None,
         events: list[cl.Event],
         writes: list[_Write],
-        cause: BaseException,
     ) -> None:
         """Part of the launch is under way, so see it through. If the device cannot, say what that leaves."""
         self._until = 0
         try:
-            self._complete(values, hidden, trip, events, writes)
+            complete()
         except BaseException as error:
             with suppress(Exception):
                 self._queue.finish()

@@ -37,6 +37,12 @@ def _run_lane(lane: Lane, schedule: Schedule) -> None:
         schedule.cancel()
 
 
+def _first_chunks(lane: Lane) -> int:
+    if not lane.connection.on_host:
+        return _PRIMED_CHUNKS
+    return 0 if quirks.starts_best_on_own_thread(lane.connection.runtime) else 1
+
+
 def load_dask() -> None:
     """Dask takes long to import. A launch with one lane does without it, and others must not time it."""
     with suppress(RuntimeError):
@@ -88,7 +94,7 @@ def execute(lanes: Sequence[Lane], schedule: Schedule, merge: Callable[[], None]
     try:
         # The devices work while Dask starts. Cards come first, as a CPU that works may leave no core free.
         for lane in lanes:
-            lane.prime(schedule, 1 if lane.connection.on_host else _PRIMED_CHUNKS)
+            lane.prime(schedule, _first_chunks(lane))
         _as_tasks(runs)
     except BaseException as error:
         # Pools close when the main thread ends. Then the lanes take turns here, and none may wait for another.

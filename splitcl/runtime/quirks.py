@@ -133,6 +133,11 @@ def ask_for_short_turns() -> None:
             ctypes.CDLL(None).syscall(number, 0, settings, 0)
 
 
+def starts_best_on_own_thread(runtime: str) -> bool:
+    """Intel's sub-devices take turns if their kernels are enqueued before their own threads come to wait."""
+    return runtime == "intel"
+
+
 def understates_group_limit(runtime: str) -> bool:
     """NVIDIA is reported to give 256 as every kernel's largest work-group, and to run larger ones."""
     return runtime == "nvidia"
