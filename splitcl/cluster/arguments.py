@@ -14,7 +14,7 @@ import pyopencl as cl
 from dask.base import is_dask_collection
 
 from splitcl.errors import ArgumentTypeError, ArgumentValueError
-from splitcl.execution.job import MEMORY_CHOICES, Call
+from splitcl.execution.job import Call, check_memory
 from splitcl.language.signature import Parameter
 from splitcl.planning.arguments import Part, Resident
 
@@ -41,8 +41,7 @@ def separate(kernel: str, parameters: Sequence[Parameter], call: Call) -> tuple[
         raise ArgumentTypeError(
             f"{kernel}: devices must be a spec such as 'gpu', which each worker resolves for itself."
         )
-    if call.memory not in MEMORY_CHOICES:
-        raise ArgumentValueError(f"memory is {call.memory!r}. It takes one of {MEMORY_CHOICES}.")
+    check_memory(call.memory)
     arrays: list[Any] = []
     slots: dict[Hashable, ArraySlot] = {}
     args = list(call.args)

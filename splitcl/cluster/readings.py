@@ -14,14 +14,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from splitcl.errors import Error, SourceError
-from splitcl.execution.recipe import Variant, understood
+from splitcl.execution.recipe import Variant, understood, with_device_macros
 from splitcl.language.source import Source
 from splitcl.language.translation import Translation, Unreadable, translate
 
 Answers = dict[str, int | None]
 
 _MOST_COMBINATIONS = 64
-_DEVICE_KINDS = ((0, 1), (1, 1), (1, 8), (1, 16))  # SPLITCL_CPU and SPLITCL_WIDTH
+_DEVICE_KINDS = ((False, 1), (True, 1), (True, 8), (True, 16))  # SPLITCL_CPU and SPLITCL_WIDTH
 _VERSIONS = (300, 200, 120, 110)
 _DRIVER_NAME = re.compile(r"(_|cl_|cles_|CL_|CLK_|FP_|M_|FLT_|DBL_|HALF_|POCL_|INTEL_|NV_|AMD_)\w*")
 _VERSION_NAME = re.compile(r"CL_VERSION_(\d)_(\d)")
@@ -30,11 +30,7 @@ _VERSION_NAME = re.compile(r"CL_VERSION_(\d)_(\d)")
 @lru_cache(maxsize=256)
 def readings(source: Source, name: str | None) -> tuple[Variant, ...]:
     """The distinct variants. A reading that fails, as one that ends in ``#error`` does, runs nowhere."""
-    sources = [source]
-    if "SPLITCL_" in source.text:
-        sources = [
-            source.define({"SPLITCL_CPU": cpu, "SPLITCL_WIDTH": width}) for cpu, width in _DEVICE_KINDS
-        ]
+    sources = dict.fromkeys(with_device_macros(source, *kind) for kind in _DEVICE_KINDS)
     found: dict[Translation, Variant] = {}
     failures: list[Exception] = []
     for each in sources:

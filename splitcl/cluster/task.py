@@ -23,7 +23,7 @@ from splitcl.language.source import Source
 from splitcl.language.translation import Translation
 from splitcl.planning.plan import ArrayPlan, Merge
 from splitcl.planning.planner import candidates
-from splitcl.planning.reaches import AccessFunction, Declared
+from splitcl.planning.reaches import AccessFunction
 from splitcl.planning.windows import Touch
 
 
@@ -92,7 +92,7 @@ def _narrow(job: Job, work: Work, items: Range, needs: Sequence[Need]) -> None:
     foreseen = all(fingerprint(translation) in work.foreseen for translation in job.request.translations)
     for array, used, rule, need in zip(plan.arrays, job.plan.whole, work.rules, needs, strict=True):
         # The plan for all readings is sound for each, even where that one's own ranges were widened more.
-        if (not foreseen or isinstance(array.reach, Declared)) and not _as_planned(array, used, rule, need):
+        if (not foreseen or array.is_declared) and not _as_planned(array, used, rule, need):
             raise _unforeseen(job, f"it uses '{array.name}' in a way that the graph did not provide for")
 
 

@@ -18,7 +18,6 @@ from splitcl.planning import datatypes
 from splitcl.planning.arguments import Operand
 from splitcl.planning.plan import ArrayPlan, Merge, Plan
 from splitcl.planning.planner import make_plan
-from splitcl.planning.reaches import Declared
 from splitcl.reporting.report import Report
 from splitcl.runtime.slots import Bytes, host_bytes
 from splitcl.runtime.transfers import box_view
@@ -77,12 +76,9 @@ def _run_on_copies(job: Job, began: float, progress: bool) -> tuple[Report, list
 
 def _guarded(job: Job) -> tuple[Plan, str]:
     """A wrong ``access=`` shows only on copies, and must not reach outside their buffers."""
-    declared = [isinstance(array.reach, Declared) for array in job.plan.arrays]
-    if not any(declared):
+    if not job.plan.is_declared:
         return job.plan, job.memory
-    arrays = tuple(
-        replace(array, guarded=flag) for array, flag in zip(job.plan.arrays, declared, strict=True)
-    )
+    arrays = tuple(replace(array, guarded=array.is_declared) for array in job.plan.arrays)
     return replace(job.plan, arrays=arrays), "copy"
 
 
@@ -148,7 +144,7 @@ def _differs(result: Bytes, reference: Bytes, parameter: Parameter) -> Mask:
 
 
 def _cause(plan: Plan, array: ArrayPlan) -> str:
-    if declared := [f"'{other.name}'" for other in plan.arrays if isinstance(other.reach, Declared)]:
+    if declared := [f"'{other.name}'" for other in plan.arrays if other.is_declared]:
         return f"access= leaves out elements of {' or '.join(declared)} that the kernel uses"
     if array.merge is Merge.CHANGED:
         return f"a race: several work-groups write the same element of '{array.name}'"

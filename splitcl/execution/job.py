@@ -100,10 +100,14 @@ class Job:
     finished: bool = False  # every result is in the user's arrays
 
 
+def check_memory(memory: str) -> None:
+    if memory not in MEMORY_CHOICES:
+        raise ArgumentValueError(f"memory is {memory!r}. It takes one of {MEMORY_CHOICES}.")
+
+
 def prepare(recipe: Recipe, access: Mapping[str, AccessFunction], call: Call) -> Job:
     """Raises every error that the arguments alone can cause. Nothing is written."""
-    if call.memory not in MEMORY_CHOICES:
-        raise ArgumentValueError(f"memory is {call.memory!r}. It takes one of {MEMORY_CHOICES}.")
+    check_memory(call.memory)
     devices, asked = choose(call.devices)
     roster = Roster.of(devices, asked, _shares(call.shares, devices))
     variants = _variants(recipe, roster)

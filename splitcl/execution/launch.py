@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
 
 from loguru import logger
 
@@ -91,7 +91,7 @@ class Launch:
         job = self.job
         cards = locking.cards_of(job) if self._may_pin else []
         owners = locking.worth_pinning(job, pinned, cards) if cards else []
-        with autopin.pinning(owners, cards) if owners else nullcontext():
+        with autopin.pinning(owners, cards):
             reason = self._run_rounds(pinned, advance)
         assert self.staffing is not None
         others_are_pinned = cards and not any(pinned) and pins.any_pinned()

@@ -56,14 +56,8 @@ class Recipe:
         return self._variants[connection]
 
     def _read(self, connection: Connection) -> Variant:
-        source = self.source
-        if "SPLITCL_" in source.text:
-            source = source.define(
-                {
-                    "SPLITCL_CPU": int(connection.on_host and not quirks.is_simulator(connection.runtime)),
-                    "SPLITCL_WIDTH": connection.explicit_width,
-                }
-            )
+        is_cpu = connection.on_host and not quirks.is_simulator(connection.runtime)
+        source = with_device_macros(self.source, is_cpu, connection.explicit_width)
 
         def ask(names: Sequence[str]) -> Mapping[str, int | None]:
             try:
@@ -109,6 +103,13 @@ class Recipe:
             self._variants[connection] = self._as_the_driver_reads(connection, source, refusal)
             raise MustRunUnsplit from None
         return Program(device, program, variant.name, variant.parameters, translation.hidden)
+
+
+def with_device_macros(source: Source, is_cpu: bool, width: int) -> Source:
+    """The source for one kind of device. One that does not mention the macros is the same for all."""
+    if "SPLITCL_" not in source.text:
+        return source
+    return source.define({"SPLITCL_CPU": int(is_cpu), "SPLITCL_WIDTH": width})
 
 
 def understood(source: Source, translation: Translation) -> Variant:

@@ -55,7 +55,7 @@ def shortcut_for(launch: Launch, args: Sequence[Any]) -> Shortcut | None:
     if len(lane.chunks) != 1 or round_.seconds > _BRIEF or not round_.assignment.patience:
         return None
     # Declared ranges may differ at the next call, and a resident array keeps track of its ranges.
-    stored = any(operand.storage is not None for operand in job.arguments.operands)
+    stored = launch.staffing is not None and any(launch.staffing.stored)
     if launch.awaits_pins or not lane.layout.is_simple or (stored and job.plan.is_declared):
         return None
     if any(parameter.space in ("image", "sampler") for parameter in job.variant.parameters):

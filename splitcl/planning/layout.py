@@ -21,6 +21,11 @@ class Mode(enum.Enum):
     HELD = "one window for the whole launch"
     RESIDENT = "a window that outlives the launch"
 
+    @property
+    def is_copied(self) -> bool:
+        """Whether the array travels anew at every launch."""
+        return self in (Mode.STREAMED, Mode.HELD)
+
 
 class Room(NamedTuple):
     """What a device can hold."""
@@ -170,7 +175,7 @@ class Layout:
         boxes = [
             box
             for used, mode in zip(self.plan.whole, self.modes, strict=True)
-            if mode in (Mode.STREAMED, Mode.HELD)
+            if mode.is_copied
             for box in (*used.send.boxes, *used.fetch.boxes)
         ]
         return len(boxes) <= _FEW_RANGES and not any(box.steps for box in boxes)

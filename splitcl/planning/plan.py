@@ -62,6 +62,11 @@ class ArrayPlan:
         """Its results can only be merged once a device has run all of its chunks."""
         return self.merge in (Merge.CHANGED, Merge.ACCUMULATE)
 
+    @property
+    def is_declared(self) -> bool:
+        """Its ranges come from an access function."""
+        return isinstance(self.reach, Declared)
+
     def touch(self, dimension: int, start: int, stop: int) -> Touch:
         found = self._touches.get((dimension, start, stop))
         if found is None:
@@ -116,7 +121,7 @@ class Plan:
     @property
     def is_declared(self) -> bool:
         """Whether it uses access functions. Those may look at data, so such a plan serves one launch."""
-        return any(isinstance(array.reach, Declared) for array in self.arrays)
+        return any(array.is_declared for array in self.arrays)
 
     @cached_property
     def items_across(self) -> int:

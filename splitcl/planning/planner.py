@@ -160,7 +160,7 @@ def _along(request: Request, dimension: int, arrays: list[ArrayPlan], cost: floa
     shape = request.ndrange
     length = shape.size[dimension]
     granule = shape.local[dimension] if shape.local else 1
-    if any(array.written and isinstance(array.reach, Declared) for array in arrays):
+    if any(array.written and array.is_declared for array in arrays):
         granule *= -(-length // (granule * _DECLARED_GRANULES))
     ruled = tuple(_with_rule(array, dimension, granule, length) for array in arrays)
     # Writes that take a flat id apart may be disjoint only between whole rows.
@@ -173,9 +173,7 @@ def _along(request: Request, dimension: int, arrays: list[ArrayPlan], cost: floa
 
 def _with_rule(array: ArrayPlan, dimension: int, granule: int, length: int) -> ArrayPlan:
     """Inferred arrays are remembered even in a plan whose other arrays are declared."""
-    return (_rule.__wrapped__ if isinstance(array.reach, Declared) else _rule)(
-        array, dimension, granule, length
-    )
+    return (_rule.__wrapped__ if array.is_declared else _rule)(array, dimension, granule, length)
 
 
 @lru_cache(maxsize=256)
@@ -193,7 +191,7 @@ def _rule(array: ArrayPlan, dimension: int, granule: int, length: int) -> ArrayP
 
 def _is_shared(array: ArrayPlan, dimension: int, granule: int, length: int) -> bool:
     """Whether one small chunk from the middle needs far more than its part of the array."""
-    if isinstance(array.reach, Declared):
+    if array.is_declared:
         return False
     granules = length // granule
     size, start = max(1, granules // 64) * granule, granules // 2 * granule

@@ -36,6 +36,11 @@ class Touch(NamedTuple):
         """Plain ranges that hold all that it may write."""
         return Ranges((box.start, box.stop) for box in self.fetch.boxes)
 
+    @property
+    def involved(self) -> Ranges:
+        """Plain ranges that hold all that it needs or may write."""
+        return self.needed | self.changed
+
 
 def touch(send: Region, fetch: Region) -> Touch:
     if send and fetch:

@@ -155,7 +155,7 @@ class Held(Holder):
     def open(self, used: Touch, block: Block | None) -> Window:
         route = self._source
         # Even what is surely written goes up: a merge compares it, and a later upload must not overwrite it.
-        missing = (used.needed | used.changed) - self._sent
+        missing = used.involved - self._sent
         self._sent |= missing
         self.changed |= used.changed
         downloads = _moves(route, used.fetch) if self.result is None else ()

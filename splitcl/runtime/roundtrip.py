@@ -37,10 +37,10 @@ class Itinerary:
         for operand, used, mode, alignment in zip(
             operands, layout.plan.whole, layout.modes, layout.alignments, strict=True
         ):
-            if mode not in (Mode.STREAMED, Mode.HELD):
+            if not mode.is_copied:
                 continue
             base, first = used.base(alignment), operand.parameters[0]
-            needed = used.needed | used.changed if mode is Mode.HELD else used.needed
+            needed = used.involved if mode is Mode.HELD else used.needed
             for copies, ranges in ((self.sends, needed), (self.fetches, used.changed)):
                 for start, stop in ranges:
                     in_slot = slice(self.nbytes, self.nbytes + stop - start)

@@ -52,6 +52,10 @@ class Load(NamedTuple):
         return sum(sent + fetched for sent, fetched in self.streams)
 
     @property
+    def copied(self) -> int:
+        return self.moved + self.held
+
+    @property
     def link(self) -> float:
         """Bytes a second to and from the device."""
         return 1e10 if self.on_host else 5e10
@@ -59,12 +63,12 @@ class Load(NamedTuple):
     @property
     def latency(self) -> float:
         """Seconds that any share takes."""
-        return (5e-4 if self.moved or self.held else 4e-5) + self.held / self.link
+        return (5e-4 if self.copied else 4e-5) + self.held / self.link
 
     @property
     def repeat_seconds(self) -> float:
         """What repeating the launch alone, as one chunk with no planning, takes beside its kernel."""
-        copied = self.moved + self.held
+        copied = self.copied
         return 4e-5 + (5e-5 + copied / 8e9 if copied else 0) if copied <= ROUND_TRIP_BYTES else math.inf
 
     @property

@@ -95,7 +95,7 @@ class History:
     def inherit(self, other: History, loads: Loads) -> None:
         """Take over the times of teams that move nothing, from the same launch on other kinds of array."""
         for team, taken in list(other._times.items()):
-            if all(device in loads and not loads[device].moved + loads[device].held for device in team):
+            if all(device in loads and not loads[device].copied for device in team):
                 self._times[team] = taken.copy()
 
     def choose(self, loads: Loads, *, splittable: bool = True) -> Choice:
@@ -137,8 +137,7 @@ class History:
 
     def _may_win(self, team: Team, loads: Loads, best: float) -> bool:
         """False for a team whose members, each at its best, could not make up for what a team costs."""
-        rate = sum(self.expected_rate((), device, loads) for device in team)
-        return len(team) == 1 or _overhead(team, loads) + loads[team[0]].length / rate < best
+        return len(team) == 1 or self._predict(team, loads, unhindered=True) < best
 
     def _is_unsure(self, team: Team, loads: Loads, own: float, best: float) -> bool:
         """Whether a team deserves another launch at once. Its first ones make buffers, and learn its split."""
@@ -193,8 +192,8 @@ class History:
             team, "that may be faster, so it is tried", 0, 2 * best + _GRACE if watched else math.inf
         )
 
-    def _predict(self, team: Team, loads: Loads, boost: float = 1) -> float:
-        rate = boost * sum(self.expected_rate(team, device, loads) for device in team)
+    def _predict(self, team: Team, loads: Loads, boost: float = 1, *, unhindered: bool = False) -> float:
+        rate = boost * sum(self.expected_rate(() if unhindered else team, device, loads) for device in team)
         return _overhead(team, loads) + loads[team[0]].length / rate
 
     def _hope(self, team: Team, loads: Loads, best: float) -> float:
