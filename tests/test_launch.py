@@ -154,6 +154,19 @@ def test_columns_travel_as_rectangles(split, width):
     assert_matches_plain(source, args, global_size=(width, 701), **split)
 
 
+@pytest.mark.parametrize("shape", [(211, 67, 101), (9, 1000, 19), (3000, 5, 130)], ids=str)
+def test_a_stencil_in_three_dimensions_keeps_its_faces(split, shape):
+    source = """
+    __kernel void cube(__global const int *u, __global int *v, int depth, int height, int width) {
+        int x = get_global_id(0), y = get_global_id(1), z = get_global_id(2);
+        if (x < 1 || y < 1 || z < 1 || x >= width - 1 || y >= height - 1 || z >= depth - 1) return;
+        int i = (z * height + y) * width + x, plane = height * width;
+        v[i] = u[i - 1] + 2 * u[i + 1] + 3 * u[i - width] + 5 * u[i + width] + 7 * u[i - plane] - u[i + plane];
+    }"""
+    args = [whole_numbers(shape, i32), np.full(shape, -1, i32), *map(i32, shape)]
+    assert_matches_plain(source, args, global_size=shape[::-1], **split)
+
+
 def test_transfers_larger_than_a_staging_slot_arrive_whole(copying):
     source = """
     __kernel void rows(__global const int *a, __global int *b, int length) {

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from splitcl.errors import CapacityError
 from splitcl.planning.plan import Merge, Plan
-from splitcl.planning.windows import WINDOW_ALIGNMENT, Touch, carried_size
+from splitcl.planning.windows import WINDOW_ALIGNMENT, Touch, carrying_cost
 
 _FEW_RANGES = 16
 _FROM_ZERO = 1 << 62  # an alignment that rounds every window's start down to byte 0
@@ -182,15 +182,15 @@ class Layout:
 
     @cached_property
     def halo(self) -> int:
-        """The streamed bytes that a chunk needs however small it is."""
+        """What a chunk costs however small it is, in streamed bytes: its overlap, and starting its rows."""
+
+        def cost(touches: tuple[Touch, ...]) -> int:
+            streamed = (t for t, mode in zip(touches, self.modes, strict=True) if mode is Mode.STREAMED)
+            return sum(carrying_cost(t.send) + carrying_cost(t.fetch) for t in streamed)
+
         plan = self.plan
-        touches = plan.touches(*self._samples[len(self._samples) // 2])
-        one = sum(
-            carried_size(t.send) for t, mode in zip(touches, self.modes, strict=True) if mode is Mode.STREAMED
-        )
-        return max(
-            0, one - sum(sent for sent, _ in self.traffic(Mode.STREAMED)) * plan.granule // plan.length
-        )
+        one = cost(plan.touches(*self._samples[len(self._samples) // 2]))
+        return max(0, one - cost(plan.whole) * plan.granule // plan.length)
 
 
 def lay_out(

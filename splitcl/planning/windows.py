@@ -11,6 +11,7 @@ from splitcl.language.regions import Box, Region
 WINDOW_ALIGNMENT = 128
 _NARROW_ROW = 64
 _SPARSE = 32
+_ROW_COST = 2048  # bytes; what a copy engine loses on a row that lies far from the one before
 
 
 class Touch(NamedTuple):
@@ -59,6 +60,12 @@ def carried(box: Box) -> Box:
 
 def carried_size(region: Region) -> int:
     return sum(carried(box).size for box in region.boxes)
+
+
+def carrying_cost(region: Region) -> int:
+    """The bytes that would travel, in one range, in the time that this region takes."""
+    boxes = [carried(box) for box in region.boxes]
+    return sum(box.size + box.size // box.width * _ROW_COST for box in boxes)
 
 
 def cut(box: Box, limit: int) -> Iterator[Box]:

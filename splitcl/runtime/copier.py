@@ -28,7 +28,8 @@ Pair = tuple[Bytes, Bytes]  # destination and source: equal shapes, with contigu
 
 _INLINE = 1 << 20  # bytes that are copied sooner than handed over
 _BLOCK = 64 << 10
-_WIDE_ROW = 256
+_WIDE_ROW = 256  # bytes
+_NARROW_ROW = 64  # NumPy copies narrower rows faster than the kernel does
 _THREAD_PART = 2 << 20
 
 _SOURCE = """
@@ -39,10 +40,13 @@ typedef uint16 __attribute__((aligned(1))) loose;
 #define STREAM(value, to) (*(to) = (value))
 #endif
 
-__kernel void copy(ulong to, ulong from, long width, long to_pitch, long from_pitch, long block, int stream) {
-    long first = get_global_id(0) * block, count = min(block, width - first);
-    __global uchar *out = (__global uchar *)(to + get_global_id(1) * to_pitch + first);
-    __global const uchar *in = (__global const uchar *)(from + get_global_id(1) * from_pitch + first);
+static void copy_row(__global uchar *out, __global const uchar *in, long count, int stream) {
+    if (count >= 64 && count < 1024) {  // too short for its ends to go byte by byte
+        for (long i = 0; i < count - 64; i += 64)
+            *(__global loose *)(out + i) = *(__global const loose *)(in + i);
+        *(__global loose *)(out + count - 64) = *(__global const loose *)(in + count - 64);
+        return;
+    }
     long head = min(count, (long)(-(ulong)out & 63)), lines = (count - head) / 64;
     __global uint16 *line = (__global uint16 *)(out + head);
     __global const loose *source = (__global const loose *)(in + head);
@@ -50,6 +54,18 @@ __kernel void copy(ulong to, ulong from, long width, long to_pitch, long from_pi
     if (stream) for (long i = 0; i < lines; i++) STREAM((uint16)source[i], line + i);
     else for (long i = 0; i < lines; i++) line[i] = source[i];
     for (long i = head + 64 * lines; i < count; i++) out[i] = in[i];
+}
+
+// A work-item copies a block of one long row, or a bunch of short rows.
+__kernel void copy(ulong to, long to_sheet, long to_row, ulong from, long from_sheet, long from_row,
+                   long sheets, long rows, long width, long bunch, long block, int stream) {
+    const long first = get_global_id(0) * block, count = min(block, width - first);
+    long next = get_global_id(1) * bunch, sheet = next / rows, row = next % rows;
+    for (long n = 0; n < bunch && sheet < sheets; n++) {
+        copy_row((__global uchar *)(to + sheet * to_sheet + row * to_row + first),
+                 (__global const uchar *)(from + sheet * from_sheet + row * from_row + first), count, stream);
+        if (++row == rows) row = 0, sheet++;
+    }
 }"""
 
 
@@ -58,22 +74,23 @@ class _Engine:
 
     def __init__(self, connection: Connection) -> None:
         self._kernel = cl.Kernel(build(connection.context, _SOURCE), "copy")
-        self._kernel.set_scalar_arg_dtypes([np.uint64] * 2 + [np.int64] * 4 + [np.int32])
+        self._kernel.set_scalar_arg_dtypes([np.int64] * 11 + [np.int32])
         self._queues = itertools.cycle(
             [cl.CommandQueue(connection.context, connection.beside_card) for _ in range(16)]
         )
         self._lock = threading.Lock()
         # Copies overlap, so all must use one loaded copy of the kernel: see ``quirks.private_text``.
-        self._kernel(next(self._queues), (quirks.SMALL_GRID, 1), (1, 1), 0, 0, 0, 0, 0, 0, 0).wait()
+        self._kernel(next(self._queues), (quirks.SMALL_GRID, 1), (1, 1), *[0] * 7, 1, *[0] * 4).wait()
 
     def start(self, to: Bytes, source: Bytes, stream: bool) -> cl.Event:
-        rows, width = (1, *to.shape)[-2:]
+        sheets, rows, width = (1, 1, *to.shape)[-3:]
+        bunch = max(1, _BLOCK // width)
+        places = [n for end in (to, source) for n in (end.ctypes.data, *(0, 0, *end.strides)[-3:-1])]
+        size = (-(-width // _BLOCK), -(-sheets * rows // bunch))
         with self._lock:
             queue = next(self._queues)
-            self._kernel.set_args(
-                to.ctypes.data, source.ctypes.data, width, to.strides[0], source.strides[0], _BLOCK, stream
-            )
-            event = cl.enqueue_nd_range_kernel(queue, self._kernel, (-(-width // _BLOCK), rows), (1, 1))
+            self._kernel.set_args(*places, sheets, rows, width, bunch, _BLOCK, stream)
+            event = cl.enqueue_nd_range_kernel(queue, self._kernel, size, (1, 1))
         queue.flush()
         return event
 
@@ -131,10 +148,7 @@ class Copy:
 
     def _start_kernel(self, to: Bytes, source: Bytes, stream: bool) -> bool:
         try:
-            suits = to.ndim == 1 or (
-                to.ndim == 2 and to.shape[1] >= _WIDE_ROW and len(to) <= quirks.SMALL_GRID
-            )
-            cpu = engine() if suits else None
+            cpu = engine() if to.shape[-1] >= _NARROW_ROW else None
             if cpu is not None:
                 self._kernels.append((Commands([cpu.start(to, source, stream)]), (to, source)))
             return cpu is not None

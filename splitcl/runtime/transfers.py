@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, cast
 
 import numpy as np
@@ -13,7 +13,8 @@ from splitcl.language.ranges import Range
 from splitcl.language.regions import Box, Region
 from splitcl.planning.windows import carried, cut
 from splitcl.reporting.records import Phase, Span
-from splitcl.runtime import quirks
+from splitcl.runtime import bricks
+from splitcl.runtime.bricks import Brick, Level
 from splitcl.runtime.connection import Queues
 from splitcl.runtime.copier import Copy, Pair
 from splitcl.runtime.flow import Commands, Flow, Midway, Steps, until
@@ -94,42 +95,6 @@ def box_view(memory: Bytes, offset: int, box: Box, packed_as: Box | None = None)
         return memory[offset : offset + box.width]
     shape = (*(count for _, count in reversed(box.steps)), box.width)
     return np.ndarray(shape, np.uint8, memory, offset, (*reversed(_strides(box, packed_as)), 1))
-
-
-class _Rows(NamedTuple):
-    """A two-dimensional copy."""
-
-    host_offset: int
-    device_offset: int
-    width: int
-    height: int = 1
-    host_pitch: int = 0
-    device_pitch: int = 0
-
-
-def _as_rows(box: Box, host_offset: int, host_strides: list[int], device_offset: int) -> Iterator[_Rows]:
-    """Copies that cover a box.
-
-    Drivers refuse a row that crosses a multiple of its pitch. NVIDIA also wants the buffer to hold the whole pitch
-    of a rectangle's last row, so that row travels on its own.
-    """
-    levels = sorted(
-        (count, host, device) for (device, count), host in zip(box.steps, host_strides, strict=True)
-    )
-    (sheets, host_step, device_step), (count, host_pitch, pitch) = [(1, 0, 0), (1, 0, 0), *levels][-2:]
-    for sheet in range(sheets):
-        host, device = host_offset + sheet * host_step, device_offset + sheet * device_step
-        if count <= 2 or pitch > quirks.LARGEST_PITCH:
-            yield from (
-                _Rows(host + row * host_pitch, device + row * pitch, box.width) for row in range(count)
-            )
-            continue
-        first = min(box.width, pitch - device % pitch)
-        last = count - 1
-        yield _Rows(host + last * host_pitch, device + last * pitch, box.width)
-        yield _Rows(host, device, first, last, host_pitch, pitch)
-        if first < box.width:
-            yield _Rows(host + first, device + first, box.width - first, last, host_pitch, pitch)
 
 
 class Transfer:
@@ -250,8 +215,11 @@ class Transfer:
             moved += whole.size
             memory, offset = (route.host, box.start - route.origin) if slot is None else (slot, at)
             strides = _strides(whole, None if slot is None else whole)
-            for rows in _as_rows(whole, offset, strides, box.start - route.base):
-                self.events.append(_enqueue_rows(queue, upload, memory, route.buffer, rows, after))
+            levels = [
+                Level(count, host, device) for (device, count), host in zip(whole.steps, strides, strict=True)
+            ]
+            for brick in bricks.commands(Brick(offset, box.start - route.base, whole.width, tuple(levels))):
+                self.events.append(bricks.enqueue(queue, upload, memory, route.buffer, brick, after))
         queue.flush()
         if upload:
             self._ledger.bytes_in += moved
@@ -263,26 +231,3 @@ class Transfer:
 
 def _clock(event: cl.Event, moment: cl.profiling_info) -> int:
     return cast(int, event.get_profiling_info(moment))
-
-
-def _enqueue_rows(
-    queue: cl.CommandQueue,
-    upload: bool,
-    memory: Bytes,
-    buffer: cl.Buffer,
-    rows: _Rows,
-    after: list[cl.Event] | None,
-) -> cl.Event:
-    host = memory[rows.host_offset : rows.host_offset + (rows.height - 1) * rows.host_pitch + rows.width]
-    where: dict[str, object] = {"dst_offset" if upload else "src_offset": rows.device_offset}
-    if rows.height > 1:
-        where = {
-            "buffer_origin": divmod(rows.device_offset, rows.device_pitch)[::-1],
-            "host_origin": (0, 0),
-            "region": (rows.width, rows.height),
-            "buffer_pitches": (rows.device_pitch,),
-            "host_pitches": (rows.host_pitch,),
-        }
-    ends = (buffer, host) if upload else (host, buffer)
-    event: cl.Event = cl.enqueue_copy(queue, *ends, is_blocking=False, wait_for=after, **where)  # type: ignore[call-overload]
-    return event

@@ -20,10 +20,12 @@ _OPERATIONS = {"cpu": 4e9, "simulator": 1e6}  # a second, for each compute unit
 _GPU_OPERATIONS = 1e11
 _STAGING_RATE = 8e10
 _GPU_WAVE = 2048  # work-items that one compute unit of a GPU runs at once
+_GPU_FEWEST = 4096  # work-items; fewer wait on the card's memory for longer than their data takes to arrive
 _PIECE = 16 << 20  # of one array. Smaller ones wait on Python, and larger ones overflow the last-level cache.
 _STREAMING = 1e9  # bytes a second on each core, from which a kernel's speed is the memory's, and so even
 _SMALLEST_TRANSFER = 6 << 20  # takes as long to move as a chunk takes to handle
 _LONGEST = 0.2  # seconds for a chunk
+_CPU_BRIEFER = 0.05  # a CPU is filled by far less work than a GPU, so its chunks may be this much shorter
 _LARGEST_CHUNK = 1 << 31  # work-items; some drivers count work-groups in 32 bits
 
 
@@ -38,7 +40,7 @@ class Load(NamedTuple):
     cost: float  # operations for each work-item
     touched: int  # bytes that the kernel reads and writes
     streams: tuple[tuple[int, int], ...]  # bytes in and out for each array that moves chunk by chunk
-    halo: int  # streamed bytes that every chunk needs, however small
+    halo: int  # what every chunk costs, however small, in streamed bytes
     held: int  # bytes that move once, whatever the device's share
     merged: int = 0  # bytes that the host must compare or combine for it, if it does not run alone
     staged: int = 0  # those of the streamed bytes that pass through staging slots
@@ -87,7 +89,7 @@ def pace(load: Load, rate: float, measured: bool, slot_bytes: int, staged: int) 
         )
     else:  # the costlier the arithmetic is beside the transfers, the more it matters to fill the GPU
         intensity = load.cost * load.length * load.items_across / max(load.moved, 1)
-        items = load.compute_units * _GPU_WAVE * min(4, intensity / 2000)
+        items = max(_GPU_FEWEST, load.compute_units * _GPU_WAVE * min(4, intensity / 2000))
     least = items / load.items_across
     most = _LARGEST_CHUNK / load.items_across
     if load.moved:
@@ -95,7 +97,8 @@ def pace(load: Load, rate: float, measured: bool, slot_bytes: int, staged: int) 
             map(sum, zip(*load.streams, strict=True))
         )  # for a byte in the busier direction
         brief = rate * (_LONGEST if measured else 5 * _LONGEST)  # costly work hides any transfer
-        least = max(least, min(brief, max(_SMALLEST_TRANSFER, 4 * load.halo) * step))
+        worthwhile = min(_SMALLEST_TRANSFER * step, brief * _CPU_BRIEFER if load.on_host else brief)
+        least = max(least, worthwhile, min(brief, 4 * load.halo * step))
         filling = (0.25 if load.on_host else 0.97) * slot_bytes * step  # a CPU's buffers are host memory too
         widest = load.length / max(map(max, load.streams))  # for a byte of the largest array
         if load.staged:

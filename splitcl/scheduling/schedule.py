@@ -19,7 +19,7 @@ from splitcl.language.ranges import Range
 _CAUTION = 1 / 3  # of its fair part, what a lane takes at once; work may grow costlier along the range
 _BOLD = 0.4  # the same, where it does not
 _PROBE = 1 / 16  # the same, while its rate is only a guess
-_PARTS = 16  # chunks in a share, if long enough: a costly stretch must not fall to one lane
+_PARTS = 12  # chunks in a share, if long enough: a costly stretch must not fall to one lane
 _SHORT = 2.5e-3  # seconds; handing out a chunk takes about a twentieth of this
 _LAST = 1e-3  # seconds; what is left of a lane's part is not cut finer
 _WORTH = 0.25  # of the work that a CPU displaces by taking cores from staging, what it must do itself
