@@ -63,6 +63,14 @@ def test_the_pins_end_with_the_arrays_and_keep_nothing_alive():
         assert not pins.any_pinned()
 
 
+def test_a_pin_ends_when_its_array_is_given_other_memory():
+    x, y = pair()
+    assert loop(x, y) == {"pinned copy"}
+    start, stop = np.lib.array_utils.byte_bounds(x)
+    x.__setstate__(y.__reduce__()[2])
+    assert pins.borrow(start, stop) == []
+
+
 def test_an_array_that_is_new_at_each_launch_is_never_pinned():
     x, _ = pair()
     seen = [strategies(x, np.empty(N, np.float32)) for _ in range(6)]

@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from unittest import mock
 
 import dask
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import splitcl
 from splitcl.errors import BuildError, CapacityError
+from splitcl.runtime import pool
 from splitcl.scheduling import schedule, teams
 from tests.support import (
     HISTOGRAM,
@@ -165,6 +167,17 @@ def test_a_stencil_in_three_dimensions_keeps_its_faces(split, shape):
     }"""
     args = [whole_numbers(shape, i32), np.full(shape, -1, i32), *map(i32, shape)]
     assert_matches_plain(source, args, global_size=shape[::-1], **split)
+
+
+def test_buffers_too_large_to_keep_are_still_reused_within_a_launch(monkeypatch):
+    [device] = devices = splitcl.devices(PAIR, memory_limit=1 << 20)[1:]
+    device.connection.pool.shrink(0)
+    monkeypatch.setattr(device.connection.pool, "most_idle", 0)
+    x = whole_numbers(3_000_000)
+    with mock.patch.object(pool, "Block", wraps=pool.Block) as made:
+        report = assert_matches_plain(SCALE, [x, x * 0], global_size=x.size, devices=devices, memory="copy")
+    assert made.call_count < len(report.chunks) / 2
+    assert device.connection.pool.allocated == 0
 
 
 def test_transfers_larger_than_a_staging_slot_arrive_whole(copying):

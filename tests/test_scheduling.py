@@ -166,6 +166,16 @@ def test_staging_keeps_the_way_of_storing_that_measures_faster(plain, streamed, 
     assert (tuner.stream if tuner.settled else None) == best
 
 
+def test_a_gpu_gets_thousands_of_columns_at_once_however_long_they_are():
+    columns = Load("gpu", 132, 16384, 1, 1, 5e4, 2**31, ((2**30, 0), (0, 2**30)), 0, 0)
+    assert pace(columns, columns.guessed_rate, True, 32 << 20, 0).least >= 4096
+
+
+def test_costly_work_on_little_data_is_cut_up_for_a_cpu_that_gets_copies():
+    rows = Load("cpu", 8, 512, 512, 1, 1e4, 2**21, ((2**20, 0), (0, 2**20)), 0, 0)
+    assert pace(rows, 512 / 0.15, True, 32 << 20, 0).most <= 512 / 4
+
+
 def test_a_tiny_launch_never_opens_the_gpu():
     assert set(teams_chosen(streaming(1000), {(0,): [10]})) == {(0,)}
 

@@ -126,6 +126,7 @@ class Round:
             depth = 2  # the next chunk is queued while one runs
         with_card = any(not job.roster.devices[p].connection.on_host for p in self.assignment.team)
         try:
+            stack.callback(connection.pool.rest)
             queues = connection.queues_beside_card if with_card else connection.queues
             holders = [self._holder(position, layout, index, stack) for index in range(len(layout.modes))]
             if not connection.on_host:

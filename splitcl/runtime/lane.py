@@ -32,6 +32,7 @@ from splitcl.runtime.transfers import Cargo, Transfer
 from splitcl.scheduling.schedule import Schedule
 
 _IDLE_SECONDS = 1e-3
+_STAGES = 3  # chunks in flight that overlap an upload, a kernel and a download
 _SPARE = 64 << 20  # small chunks reuse the buffers of large ones, as making and freeing one can stall a card
 
 
@@ -142,8 +143,12 @@ class Lane:
         stop = self.layout.fit(start, end, self._free_bytes, self.depth)
         touches = plan.touches(start, stop)
         sizes = [size for size in self.layout.sizes(touches, Mode.STREAMED) if size]
-        budget = self.layout.room.budget
-        blocks = self.connection.pool.take(sizes, budget, spare=min(_SPARE, budget // 256)) if sizes else []
+        budget, pool = self.layout.room.budget, self.connection.pool
+        if len(self._flow) >= _STAGES and sum(sizes) * (len(self._flow) + 1) > pool.most_idle:
+            return (
+                False  # a column's window spans its array, and more such buffers would be made at each launch
+            )
+        blocks = pool.take(sizes, budget, spare=min(_SPARE, budget // 256)) if sizes else []
         if blocks is None:
             if len(self._flow):
                 return False

@@ -9,6 +9,8 @@ import weakref
 from collections.abc import Iterable, Sequence
 from functools import partial
 
+import numpy as np
+
 from splitcl.language.ranges import Range, Ranges, span
 from splitcl.runtime import quirks
 from splitcl.runtime.devices import Device
@@ -32,6 +34,13 @@ class Pin:
         an interrupt or a lock could stop.
         """
         self.owner = weakref.ref(self.owner, partial(self.locks.pop, "all"))
+
+    def holds(self) -> bool:
+        """False once the memory is freed. ``__setstate__`` frees it, and leaves the owner alive."""
+        owner = self.owner() if isinstance(self.owner, weakref.ref) else None
+        if isinstance(owner, np.ndarray) and not (owner.flags.owndata and owner.ctypes.data == self.start):
+            self.locks.clear()
+        return bool(self.locks)
 
 
 _lock = threading.Lock()
@@ -87,7 +96,7 @@ def _add(pin: Pin) -> Pin:
 
 
 def _over(start: int, stop: int) -> list[Pin]:
-    return [pin for pin in _pins if pin.start < stop and start < pin.stop and pin.locks]
+    return [pin for pin in _pins if pin.start < stop and start < pin.stop and pin.holds()]
 
 
 def _gaps(start: int, stop: int, pins: Iterable[Pin]) -> Ranges:

@@ -38,10 +38,10 @@ class Pool:
 
     def __init__(self, context: cl.Context, most_idle: int) -> None:
         self._context = context
-        self._most_idle = most_idle
+        self.most_idle = most_idle  # bytes that are kept between launches
         self._idle: list[Block] = []  # oldest first
         self._idle_bytes = 0
-        self._lent_bytes = 0
+        self._lent_bytes = self._most_lent = 0
         self._tenants: weakref.WeakSet[Tenant] = weakref.WeakSet()
 
     @property
@@ -76,13 +76,18 @@ class Pool:
         return blocks
 
     def give(self, blocks: Sequence[Block]) -> None:
-        """Take blocks back, once no command uses them."""
+        """Take blocks back, once no command uses them. Until ``rest``, as many are kept as were in use at once."""
+        self._most_lent = max(self._most_lent, self._lent_bytes)
         for block in blocks:
             self._lent_bytes -= block.size
             self._idle_bytes += block.size
             self._idle.append(block)
-        while self._idle_bytes > self._most_idle or len(self._idle) > 128:
-            self._drop_oldest()
+        self._trim(max(self.most_idle, self._most_lent))
+
+    def rest(self) -> None:
+        """A launch has ended."""
+        self._most_lent = 0
+        self._trim(self.most_idle)
 
     def house(self, tenant: Tenant) -> None:
         """Hand a taken block over to a tenant for good."""
@@ -112,6 +117,10 @@ class Pool:
     def _new(self, size: int, budget: int) -> Block:
         self.shrink(budget - size)
         return Block(self._context, size)
+
+    def _trim(self, most: int) -> None:
+        while self._idle_bytes > most or len(self._idle) > 128:
+            self._drop_oldest()
 
     def _drop_oldest(self) -> None:
         self._idle_bytes -= self._idle.pop(0).size
