@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +15,9 @@ import pyopencl as cl
 from dask.base import is_dask_collection
 
 from splitcl.errors import ArgumentTypeError, ArgumentValueError
-from splitcl.execution.job import Call, check_memory
+from splitcl.execution.job import Call, check_for_workers
 from splitcl.language.signature import Parameter
-from splitcl.planning.arguments import Part, Resident
+from splitcl.planning.arguments import Part, Resident, overlap, refuse_masked
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,13 @@ class LocalSlot:
     nbytes: int
 
 
-def separate(kernel: str, parameters: Sequence[Parameter], call: Call) -> tuple[list[Any], Call]:
+def separate(
+    kernel: str, parameters: Sequence[Parameter], written: Collection[int], call: Call
+) -> tuple[list[Any], Call]:
     """The distinct Dask and NumPy arrays in the order of their parameters, and the call with slots for them."""
-    if not isinstance(call.devices, str | int | None):
-        raise ArgumentTypeError(
-            f"{kernel}: devices must be a spec such as 'gpu', which each worker resolves for itself."
-        )
-    check_memory(call.memory)
+    check_for_workers(call.devices, call.shares, call.memory)
     arrays: list[Any] = []
+    names: list[str] = []
     slots: dict[Hashable, ArraySlot] = {}
     args = list(call.args)
     for index, (parameter, arg) in enumerate(zip(parameters, call.args, strict=False)):
@@ -50,6 +50,7 @@ def separate(kernel: str, parameters: Sequence[Parameter], call: Call) -> tuple[
         if parameter.space in ("global", "constant") and arg is not None:
             if (identity := _identity(arg)) not in slots:
                 arrays.append(array := _array(label, arg))
+                names.append(parameter.name)
                 slots[identity] = ArraySlot(len(slots), array.shape, array.dtype)
             args[index] = slots[identity]
         elif is_dask_collection(arg):
@@ -60,7 +61,27 @@ def separate(kernel: str, parameters: Sequence[Parameter], call: Call) -> tuple[
             args[index] = LocalSlot(arg.size)
         elif parameter.space == "private" and isinstance(arg, np.ndarray | np.void | list):
             args[index] = copy.deepcopy(arg)
-    return arrays, call._replace(args=tuple(args))
+    outputs = {slot.number for index, slot in enumerate(args) if index in written and type(slot) is ArraySlot}
+    for first, second in itertools.combinations(range(len(arrays)), 2):
+        if _is_ambiguous(arrays[first], arrays[second], len(outputs & {first, second})):
+            raise ArgumentValueError(
+                f"{kernel}: arguments '{names[first]}' and '{names[second]}' overlap in memory, and the kernel may "
+                "write there. Pass the very same array twice, or separate arrays."
+            )
+    return arrays, copy.deepcopy(call._replace(args=()))._replace(args=tuple(args))
+
+
+def _is_ambiguous(first: Any, second: Any, written: int) -> bool:
+    """Whether a launch would refuse two arrays, or take them as one buffer. A graph would take them as two."""
+    if not (
+        written
+        and isinstance(first, np.ndarray)
+        and isinstance(second, np.ndarray)
+        and overlap(first, second)
+    ):
+        return False
+    forms = {(a.ctypes.data, a.nbytes, a.dtype, a.flags.c_contiguous) for a in (first, second)}
+    return written == 2 or (len(forms) == 1 and first.flags.c_contiguous)
 
 
 def _identity(arg: Any) -> Hashable:
@@ -69,6 +90,7 @@ def _identity(arg: Any) -> Hashable:
 
 
 def _array(label: str, arg: Any) -> Any:
+    refuse_masked(label, arg)
     if isinstance(arg, np.ndarray | Resident):
         return np.asarray(arg)
     if not isinstance(arg, da.Array):

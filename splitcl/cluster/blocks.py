@@ -16,6 +16,7 @@ from splitcl.cluster.frames import Frame, Rect, bounding, sides, volume, within
 from splitcl.errors import ArgumentTypeError, ArgumentValueError
 from splitcl.language.footprints import Atomic
 from splitcl.planning import merges
+from splitcl.planning.arguments import refuse_masked
 from splitcl.planning.plan import Merge
 from splitcl.runtime.slots import Bytes
 
@@ -39,14 +40,21 @@ class Patch(NamedTuple):
     mask: npt.NDArray[np.bool_] | None = None  # the bytes that count, if not all do
 
 
-def checked(rule: Rule, rect: Rect, block: Any) -> npt.NDArray[Any]:
+def as_declared(label: str, dtype: np.dtype[Any], block: Any) -> npt.NDArray[Any]:
     """Dask does not check that a block is what its array declares, and a kernel would misread it."""
+    refuse_masked(label, block)
     array = np.asarray(block)
-    if array.dtype != rule.frame.dtype:
+    if array.dtype.newbyteorder("=") != dtype.newbyteorder("="):
         raise ArgumentTypeError(
-            f"{rule.label} is declared as {rule.frame.dtype}, but has a block of {array.dtype}. "
+            f"{label} is declared as {dtype}, but has a block of {array.dtype}. "
             "Correct the dtype= or meta= of the step that makes it."
         )
+    return array.astype(dtype, copy=False)
+
+
+def checked(rule: Rule, rect: Rect, block: Any) -> npt.NDArray[Any]:
+    """A block with the dtype and the shape that its array declares."""
+    array = as_declared(rule.label, rule.frame.dtype, block)
     if array.shape != sides(rect):
         raise ArgumentValueError(
             f"{rule.label} declares a block of shape {sides(rect)}, but that block has shape {array.shape}. "

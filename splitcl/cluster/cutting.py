@@ -62,25 +62,28 @@ def _used(plan: Plan, array: ArrayPlan, start: int, stop: int) -> Region:
 
 
 def _tasks(plan: Plan, grids: Sequence[Grid], task_bytes: int) -> list[Range]:
-    granules = plan.length // plan.granule
-    middle = granules // 2 * plan.granule
-    growth, shared_blocks = 0, 1
+    granules = plan.granules
+    growth, merged, shared_blocks = 0, 1, 1
     for array, grid in zip(plan.arrays, grids, strict=True):
         whole, _ = grid.demand(_used(plan, array, 0, plan.length))
-        one, blocks = grid.demand(_used(plan, array, middle, middle + plan.granule))
+        one, blocks = grid.demand(_used(plan, array, *plan.run_of(granules // 2, granules // 2 + 1)))
         growth += whole - one
+        merged += one * array.deferred
         if 2 * one > whole:
             shared_blocks = max(shared_blocks, blocks)
-    cuts = _leading_cuts(plan, grids)
+    enough = max(
+        _WORKERS, growth // merged
+    )  # with more tasks, merging their results would be most of the work
+    cuts = sorted(_leading_cuts(plan, grids))
     most = max(1, granules * task_bytes // max(growth, 1))
     if not cuts:  # no block is any task's own, so let the work be as divided as the data is
-        most = min(most, -(-granules // shared_blocks))
+        most = min(most, -(-granules // min(shared_blocks, enough)))
+    step = len(cuts) // enough + 1
     tasks: list[Range] = []
-    for first, end in itertools.pairwise([0, *sorted(cuts), granules]):
+    for first, end in itertools.pairwise([0, *cuts[step - 1 :: step], granules]):
         count = -(-(end - first) // most)
-        tasks += itertools.pairwise(
-            [(first + (end - first) * k // count) * plan.granule for k in range(count + 1)]
-        )
+        edges = [first + (end - first) * k // count for k in range(count + 1)]
+        tasks += itertools.starmap(plan.run_of, itertools.pairwise(edges))
     return tasks
 
 
@@ -94,10 +97,10 @@ def _leading_cuts(plan: Plan, grids: Sequence[Grid]) -> set[int]:
 
 def _edge_cuts(plan: Plan, array: ArrayPlan, grid: Grid) -> set[int]:
     """The granules at which an array's footprint passes into another block."""
-    granules, frame = plan.length // plan.granule, grid.frame
+    granules, frame = plan.granules, grid.frame
     seen = []
     for at in sorted({(granules - 1) * k // _PROBES for k in range(_PROBES + 1)}):
-        used = array.touch(plan.dimension, at * plan.granule, (at + 1) * plan.granule)
+        used = array.touch(plan.dimension, *plan.run_of(at, at + 1))
         if region := used.fetch or used.send:
             seen.append((at, region))
     if len(seen) < 2:

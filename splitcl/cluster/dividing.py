@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from splitcl.cluster.hosts import Allotment, allot, holding
+from splitcl.cluster.hosts import Allotment, Holding, allot, holding
+from splitcl.errors import DeviceError
 
 
 def divide_hosts(client: Any) -> dict[str, Allotment]:
@@ -27,6 +28,17 @@ def divide_hosts(client: Any) -> dict[str, Allotment]:
     seats = client.run(seat)
     allotments: dict[str, Allotment] = {}
     for with_devices in (False, True):  # cores first: finding devices loads the CPU runtime
-        allotments = allot(on_every_worker(client, holding, with_devices))
+        answers = on_every_worker(client, _holding, with_devices)
+        holdings = {worker: own for worker, own in answers.items() if own is not None}
+        if dead := sorted(answers.keys() - holdings.keys()):
+            raise DeviceError(
+                f"{', '.join(dead)} died while the hosts were being divided. Call divide_hosts again. If that "
+                "recurs, run 'splitcl doctor' on that host."
+            )
+        allotments = allot(holdings)
         client.register_plugin(Allotter({seats[w]: own for w, own in allotments.items() if w in seats}))
     return allotments
+
+
+def _holding(worker: object, with_devices: bool) -> Holding:
+    return holding(with_devices)

@@ -44,7 +44,7 @@ def lazy(kernel: Kernel, call: Call, check: bool) -> Any:
     """The arrays that the kernel writes, as Dask arrays: one alone, or a tuple in parameter order."""
     variants = readings(kernel.source, kernel.name)
     written = frozenset().union(*(variant.written for variant in variants))
-    given, call = separate(variants[0].name, variants[0].parameters, call)
+    given, call = separate(variants[0].name, variants[0].parameters, written, call)
     request, arguments = _request(variants, written, for_planning(call))
     arrays = [_plain(array) for array in given]
     if all(request.ndrange.size):
@@ -53,7 +53,8 @@ def lazy(kernel: Kernel, call: Call, check: bool) -> Any:
         frames = [Frame(array.shape, array.dtype) for array in arrays]
         work = Work(
             *(kernel.source, kernel.name, dict(kernel.access), call, check),
-            *(request.ndrange, cut.plan.dimension, frozenset(map(fingerprint, request.translations))),
+            *(request.ndrange, cut.plan.dimension, cut.plan.granule),
+            frozenset(map(fingerprint, request.translations)),
             tuple(_rule(request.kernel, *pair) for pair in zip(cut.plan.arrays, frames, strict=True)),
         )
         arrays = _outputs(work, cut, arrays, arguments)

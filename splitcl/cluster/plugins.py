@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -13,12 +14,18 @@ from splitcl.cluster.ledger import Ledger
 T = TypeVar("T")
 
 
-def on_every_worker(client: Any, function: Callable[..., T], *args: Any) -> dict[str, T]:
-    """By address. As tasks, because ``Client.run`` would stall a worker's event loop while drivers load."""
-    futures = {
-        worker: client.submit(function, *args, workers=[worker], pure=False) for worker in client.nthreads()
-    }
-    return dict(client.gather(futures))
+def on_every_worker(client: Any, function: Callable[..., T], *args: Any) -> dict[str, T | None]:
+    """What a function of the worker returns, by address; None for a worker that died meanwhile."""
+    answers = client.run(_off_the_loop, function, args, on_error="return")
+    for answer in answers.values():
+        if isinstance(answer, Exception) and not isinstance(answer, OSError):
+            raise answer
+    return {worker: None if isinstance(answer, OSError) else answer for worker, answer in answers.items()}
+
+
+async def _off_the_loop(function: Callable[..., T], args: tuple[Any, ...], dask_worker: Any) -> T:
+    """Loading drivers would stall the worker's event loop. And a task would wait for ever for a dead worker."""
+    return await asyncio.to_thread(function, dask_worker, *args)
 
 
 def seat(dask_worker: Any) -> str:
@@ -53,10 +60,3 @@ class Recorder(WorkerPlugin):
 
     def teardown(self, worker: Any) -> None:
         self.ledger.close()
-
-
-def recorded(name: str) -> Ledger:
-    """In a task: the ledger of its worker's recorder of this name."""
-    recorder = get_worker().plugins[name]
-    assert isinstance(recorder, Recorder)
-    return recorder.ledger

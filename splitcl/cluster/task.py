@@ -22,7 +22,7 @@ from splitcl.language.ranges import Range
 from splitcl.language.source import Source
 from splitcl.language.translation import Translation
 from splitcl.planning.plan import ArrayPlan, Merge
-from splitcl.planning.planner import candidates
+from splitcl.planning.planner import candidates, with_granule
 from splitcl.planning.reaches import AccessFunction
 from splitcl.planning.windows import Touch
 
@@ -38,6 +38,7 @@ class Work:
     check: bool
     ndrange: NDRange
     dimension: int
+    granule: int
     foreseen: frozenset[str]  # the fingerprints of the readings that the graph was planned for
     rules: tuple[Rule, ...]
 
@@ -88,6 +89,8 @@ def _narrow(job: Job, work: Work, items: Range, needs: Sequence[Need]) -> None:
     plan = next(plan for plan in plans if plan.dimension == work.dimension)
     if plan.ndrange != work.ndrange:
         raise _unforeseen(job, f"it has work-groups of {plan.ndrange.local}")
+    if items[0] % plan.granule:  # this reading's writes are disjoint between other cuts than the graph's
+        plan = with_granule(plan, work.granule)
     job.plan = replace(plan, start=items[0], stop=items[1])
     foreseen = all(fingerprint(translation) in work.foreseen for translation in job.request.translations)
     for array, used, rule, need in zip(plan.arrays, job.plan.whole, work.rules, needs, strict=True):

@@ -177,9 +177,8 @@ def diagnose(*collections: Any, client: Any = None, addresses: bool = True) -> D
         reports = on_every_worker(client, _describe_worker, name, addresses)
     finally:
         client.unregister_worker_plugin(name)
-    return Diagnosis(
-        [replace(reports[worker], address=worker) for worker in sorted(reports)], seconds, results
-    )
+    dead = WorkerReport("", "", 0, (), [], None, 0, [], "it died while it was being described")
+    return Diagnosis([replace(reports[w] or dead, address=w) for w in sorted(reports)], seconds, results)
 
 
 def _current_client() -> Any:
@@ -190,17 +189,18 @@ def _current_client() -> Any:
 
 
 def _compute(collections: tuple[Any, ...], client: Any) -> tuple[tuple[Any, ...], float]:
-    from dask.base import compute  # Dask takes long to import
+    from dask import config  # Dask takes long to import
+    from dask.base import compute
 
+    if client is None and config.get("scheduler", None) in ("processes", "multiprocessing"):
+        client = "threads"  # launches in other processes would go uncounted
     began = time.perf_counter()
     results = compute(*collections, scheduler=client)  # type: ignore[no-untyped-call]
     return tuple(results), time.perf_counter() - began
 
 
-def _describe_worker(recorder: str, addresses: bool) -> WorkerReport:
-    from splitcl.cluster.plugins import recorded
-
-    return _describe(recorded(recorder), addresses)
+def _describe_worker(worker: Any, recorder: str, addresses: bool) -> WorkerReport:
+    return _describe(worker.plugins[recorder].ledger, addresses)
 
 
 def _describe(ledger: Ledger, addresses: bool) -> WorkerReport:

@@ -100,14 +100,26 @@ class Job:
     finished: bool = False  # every result is in the user's arrays
 
 
-def check_memory(memory: str) -> None:
+def _check_memory(memory: str) -> None:
     if memory not in MEMORY_CHOICES:
         raise ArgumentValueError(f"memory is {memory!r}. It takes one of {MEMORY_CHOICES}.")
 
 
+def check_for_workers(
+    devices: object = None, shares: object = None, memory: str = "auto", **_: object
+) -> None:
+    """Raises what is wrong with a launch's options, whichever devices a worker has."""
+    if not isinstance(devices, str | int | None):
+        raise ArgumentTypeError(
+            "devices must be a spec such as 'gpu', which each worker resolves for itself."
+        )
+    _check_memory(memory)
+    _shares(shares, None)
+
+
 def prepare(recipe: Recipe, access: Mapping[str, AccessFunction], call: Call) -> Job:
     """Raises every error that the arguments alone can cause. Nothing is written."""
-    check_memory(call.memory)
+    _check_memory(call.memory)
     devices, asked = choose(call.devices)
     roster = Roster.of(devices, asked, _shares(call.shares, devices))
     variants = _variants(recipe, roster)
@@ -151,7 +163,7 @@ def request_for(variants: Sequence[Variant], arguments: Arguments, call: Call) -
     return Request(first.name, first.parameters, translations, refusal, scalars, shape, buffers)
 
 
-def _shares(shares: Any, devices: tuple[Device, ...]) -> tuple[float, ...] | None:
+def _shares(shares: Any, devices: tuple[Device, ...] | None) -> tuple[float, ...] | None:
     if shares is None:
         return None
     try:
@@ -162,7 +174,7 @@ def _shares(shares: Any, devices: tuple[Device, ...]) -> tuple[float, ...] | Non
         raise ArgumentTypeError(
             f"shares is {shares!r}. Pass a number for each device, such as (3, 1)."
         ) from None
-    if len(numbers) != len(devices):
+    if devices is not None and len(numbers) != len(devices):
         names = ", ".join(device.name for device in devices)
         raise ArgumentValueError(
             f"shares has {len(numbers)} entries, but there are {len(devices)} devices: {names}."

@@ -10,7 +10,7 @@ from splitcl.errors import ArgumentTypeError, ArgumentValueError
 from splitcl.expressions import reductions
 from splitcl.expressions.elementwise import evaluate_now
 from splitcl.expressions.operands import Bound, bind, is_lazy
-from splitcl.expressions.syntax import parse
+from splitcl.expressions.syntax import Name, parse
 from splitcl.kernel import LaunchOptions
 
 _OPTIONS = frozenset(LaunchOptions.__annotations__)
@@ -108,7 +108,14 @@ def _bind(
                 f"operands go by keyword or in a dict, but a {type(operands).__name__} was given by position."
             )
         keywords = {**operands, **keywords}
-    return bind(parse(expr), keywords), cast(LaunchOptions, options)
+    expression = parse(expr)
+    if "dask.array" in sys.modules and any(map(is_lazy, keywords.values())):
+        from splitcl.expressions.lazy import by_block
+
+        keywords = by_block(
+            {s.name: keywords[s.name] for s in expression.steps if isinstance(s, Name) and s.name in keywords}
+        )
+    return bind(expression, keywords), cast(LaunchOptions, options)
 
 
 def _any_lazy(bound: Bound) -> bool:

@@ -13,7 +13,7 @@ from splitcl.errors import ArgumentTypeError, ArgumentValueError
 from splitcl.expressions import memory
 from splitcl.expressions.dtypes import STORAGE, DType
 from splitcl.expressions.lowering import Lowered, lower
-from splitcl.expressions.operands import Bound, Shape, broadcast_shape, lay_out, native
+from splitcl.expressions.operands import Bound, Shape, broadcast_shape, lay_out, native, transposed
 from splitcl.expressions.programs import GROUP, Program, Template
 from splitcl.kernel import LaunchOptions
 
@@ -25,6 +25,13 @@ def evaluate_now(bound: Bound, out: Any, options: LaunchOptions) -> Any:
     shape = broadcast_shape(bound)
     if out is not None:
         shape = _checked_shape(out, shape)
+    if (out is None or (type(out) is np.ndarray and out.flags.fnc)) and (turned := transposed(bound, shape)):
+        result = _evaluate(turned, shape[::-1], None if out is None else out.T, options)
+        return result.T if out is None else out
+    return _evaluate(bound, shape, out, options)
+
+
+def _evaluate(bound: Bound, shape: Shape, out: Any, options: LaunchOptions) -> Any:
     layout = lay_out(bound, shape)
     lowered = lower(bound.expression, layout.kinds)
     if out is None:

@@ -5,14 +5,18 @@ This module imports Dask, so it is itself imported only once an operand is a Das
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.base import is_dask_collection
 from dask.core import flatten
 
-from splitcl.errors import ArgumentTypeError
+from splitcl.cluster.blocks import as_declared
+from splitcl.execution.job import check_for_workers
 from splitcl.expressions import reductions
 from splitcl.expressions.dtypes import DType
 from splitcl.expressions.elementwise import evaluate_now
@@ -24,6 +28,16 @@ from splitcl.kernel import LaunchOptions
 _dask: Any = da  # its functions have no annotations
 
 
+def by_block(operands: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the operands with each stored array, such as Zarr's, as a Dask array, so that it is not loaded whole."""
+    if not any(map(is_lazy, operands.values())):
+        return dict(operands)
+    return {
+        name: _dask.from_array(value) if hasattr(value, "chunks") and not is_dask_collection(value) else value
+        for name, value in operands.items()
+    }
+
+
 def evaluate_lazily(bound: Bound, options: LaunchOptions) -> Any:
     """Return a Dask array of the expression's values."""
     return _blockwise("evaluate", None, bound, _dtype(bound), options)
@@ -33,6 +47,8 @@ def reduce_lazily(op: str, bound: Bound, options: LaunchOptions) -> Any:
     """Return a Dask array of no dimensions that holds the reduction."""
     dtype = reductions.result_dtype(op, _dtype(bound))
     pairs = _blockwise(op, op, bound, dtype, options)
+    if any(bound.values[position].size == 0 for position in bound.arrays):
+        reductions.finish(op, np.empty((0, 2)), dtype)  # raises if no elements give no result
     return _dask.reduction(
         pairs,
         partial(_merge, op),
@@ -54,22 +70,20 @@ def _dtype(bound: Bound) -> DType:
 
 
 def _blockwise(label: str, op: str | None, bound: Bound, dtype: DType, options: LaunchOptions) -> Any:
-    if not isinstance(options.get("devices"), str | None):
-        raise ArgumentTypeError(
-            "with Dask operands, devices must be a spec such as 'gpu', which each worker resolves itself."
-        )
+    check_for_workers(**options)
     scalars, arrays = {}, {}
     for position, (step, value) in enumerate(zip(bound.expression.steps, bound.values, strict=True)):
         if isinstance(step, Name) and position in bound.arrays:
             arrays[step.name] = value if is_lazy(value) else _dask.from_array(np.asarray(value), chunks=-1)
         elif isinstance(step, Name):
             scalars[step.name] = value
+    dtypes = {name: array.dtype for name, array in arrays.items()}
     try:
         axes = tuple(range(len(_dask.core.broadcast_shapes(*(array.shape for array in arrays.values())))))
     except ValueError:
         raise mismatch(bound) from None
     return _dask.blockwise(
-        partial(_block, op, bound.expression.text, scalars, tuple(arrays), options),
+        partial(_block, op, bound.expression.text, scalars, dtypes, copy.deepcopy(options)),
         axes,
         *(item for array in arrays.values() for item in (array, axes[len(axes) - array.ndim :])),
         token=f"splitcl-{label}",
@@ -82,11 +96,15 @@ def _block(
     op: str | None,
     text: str,
     scalars: dict[str, Any],
-    names: tuple[str, ...],
+    dtypes: dict[str, DType],
     options: LaunchOptions,
     *blocks: Any,
 ) -> Any:
-    bound = bind(parse(text), scalars | dict(zip(names, blocks, strict=True)))
+    arrays = {
+        name: as_declared(f"operand {name!r}", dtype, block)
+        for (name, dtype), block in zip(dtypes.items(), blocks, strict=True)
+    }
+    bound = bind(parse(text), scalars | arrays)
     if op is None:
         return evaluate_now(bound, None, options)
     return reductions.reduce_to_pairs(op, bound, options)[0]

@@ -14,6 +14,7 @@ from splitcl.errors import ArgumentTypeError, ArgumentValueError
 from splitcl.expressions import scalars
 from splitcl.expressions.dtypes import STORAGE, DType
 from splitcl.expressions.syntax import Apply, Expression, Name
+from splitcl.planning.arguments import refuse_masked
 
 Shape: TypeAlias = tuple[int, ...]
 
@@ -112,8 +113,7 @@ def checked(name: str, value: Any) -> Any:
 
 def as_ndarray(label: str, value: Any) -> np.ndarray[Any, Any]:
     """Return ``value`` as an ndarray, unless that would lose its meaning."""
-    if isinstance(value, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
-        raise ArgumentTypeError(f"{label} is a masked array, whose mask would be lost. Pass its filled().")
+    refuse_masked(label, value)
     try:
         return np.asarray(value)
     except (TypeError, ValueError) as error:
@@ -144,6 +144,20 @@ def mismatch(bound: Bound) -> ArgumentValueError:
         if isinstance(step, Name) and type(value) not in scalars.SCALAR_TYPES
     )
     return ArgumentValueError(f"the operands cannot be broadcast together: {shapes}.")
+
+
+def transposed(bound: Bound, shape: Shape) -> Bound | None:
+    """The operands with their axes reversed, if the largest lie in Fortran order and so need no copy that way."""
+    arrays = {position: bound.values[position] for position in bound.arrays}
+    if len(shape) < 2 or not all(type(array) is np.ndarray for array in arrays.values()):
+        return None
+    most = max((array.size for array in arrays.values()), default=0)
+    if not most or not all(array.flags.fnc for array in arrays.values() if array.size == most):
+        return None
+    values = list(bound.values)
+    for position, array in arrays.items():
+        values[position] = array[(None,) * (len(shape) - array.ndim)].T
+    return bound._replace(values=values)
 
 
 def lay_out(bound: Bound, shape: Shape) -> Layout:

@@ -17,7 +17,7 @@ from splitcl.errors import ArgumentValueError
 from splitcl.expressions import dtypes
 from splitcl.expressions.dtypes import BOOL, DType
 from splitcl.expressions.lowering import Lowered, lower
-from splitcl.expressions.operands import Bound, broadcast_shape, lay_out
+from splitcl.expressions.operands import Bound, broadcast_shape, lay_out, transposed
 from splitcl.expressions.programs import GROUP, Program, Template
 from splitcl.kernel import LaunchOptions
 
@@ -66,6 +66,8 @@ def result_dtype(op: str, dtype: DType) -> DType:
 def reduce_to_pairs(op: str, bound: Bound, options: LaunchOptions) -> tuple[Pairs, DType]:
     """Return one pair for each work-group, and the dtype of the final result."""
     shape = broadcast_shape(bound)
+    if turned := transposed(bound, shape):
+        bound, shape = turned, shape[::-1]
     size = math.prod(shape)
     layout = lay_out(bound, shape)
     program, dtype, held = _program(op, lower(bound.expression, layout.kinds))

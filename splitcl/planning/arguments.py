@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -107,12 +108,18 @@ def bind(
     return Arguments(values, operands, local_bytes)
 
 
+def refuse_masked(label: str, value: Any) -> None:
+    """For an array, or a Dask array of them, whose values go into a new result."""
+    if isinstance(getattr(value, "_meta", value), getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+        raise ArgumentTypeError(f"{label} is a masked array, whose mask would be lost. Pass its filled().")
+
+
 def distrust_const(operands: list[Operand]) -> None:
     """Source that is not understood may cast ``const`` away, so bring back whatever it could have written."""
     for operand in operands:
         array = operand.array
         others = [other.array for other in operands if other is not operand and other.array is not None]
-        if array is None or (array.flags.writeable and not any(_overlap(array, other) for other in others)):
+        if array is None or (array.flags.writeable and not any(overlap(array, other) for other in others)):
             operand.written = True
 
 
@@ -179,7 +186,7 @@ def _separate(kernel: str, operands: list[Operand]) -> None:
         if not output.written or output.array is None:
             continue
         for other in operands:
-            if other is output or other.array is None or not _overlap(output.array, other.array):
+            if other is output or other.array is None or not overlap(output.array, other.array):
                 continue
             if other.written:
                 raise ArgumentValueError(
@@ -189,7 +196,7 @@ def _separate(kernel: str, operands: list[Operand]) -> None:
             other.needs_copy = True
 
 
-def _overlap(first: npt.NDArray[Any], second: npt.NDArray[Any]) -> bool:
+def overlap(first: npt.NDArray[Any], second: npt.NDArray[Any]) -> bool:
     try:
         return np.shares_memory(first, second, max_work=100_000)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:

@@ -82,10 +82,8 @@ class Layout:
     @cached_property
     def _samples(self) -> list[tuple[int, int]]:
         """The first, the middle and the last granule, which stand for all."""
-        plan = self.plan
-        last = (plan.length - 1) // plan.granule * plan.granule
-        starts = {plan.start + at for at in (0, last // 2 // plan.granule * plan.granule, last)}
-        return [(start, min(start + plan.granule, plan.stop)) for start in sorted(starts)]
+        last = self.plan.granules - 1
+        return [self.plan.run_of(at, at + 1) for at in sorted({0, last // 2, last})]
 
     def _with_slack(self, touches: tuple[Touch, ...], mode: Mode) -> int:
         """Another granule's windows may start further from a multiple of their alignment."""

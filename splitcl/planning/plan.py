@@ -119,6 +119,15 @@ class Plan:
         return self.stop - self.start
 
     @property
+    def granules(self) -> int:
+        """How many granules the work has. The last may be short."""
+        return -(-self.length // self.granule)
+
+    def run_of(self, first: int, end: int) -> tuple[int, int]:
+        """The work-items of granules ``[first, end)``."""
+        return self.start + first * self.granule, min(self.stop, self.start + end * self.granule)
+
+    @property
     def is_declared(self) -> bool:
         """Whether it uses access functions. Those may look at data, so such a plan serves one launch."""
         return any(array.is_declared for array in self.arrays)
@@ -144,10 +153,9 @@ class Plan:
 
     def even_chunks(self, count: int) -> list[tuple[int, int]]:
         """The work in ``count`` nearly equal chunks, or in as many as it has granules."""
-        granules = -(-self.length // self.granule)
-        count = max(1, min(count, granules))
-        cuts = [min(self.stop, self.start + granules * k // count * self.granule) for k in range(count + 1)]
-        return list(itertools.pairwise(cuts))
+        count = max(1, min(count, self.granules))
+        cuts = [self.granules * k // count for k in range(count + 1)]
+        return list(itertools.starmap(self.run_of, itertools.pairwise(cuts)))
 
     def __str__(self) -> str:
         head = f"{self.kernel} over {self.ndrange.size} work-items"

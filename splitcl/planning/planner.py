@@ -171,6 +171,12 @@ def _along(request: Request, dimension: int, arrays: list[ArrayPlan], cost: floa
     return Plan(request.kernel, shape, dimension, granule, 0, length, ruled, cost)
 
 
+def with_granule(plan: Plan, granule: int) -> Plan:
+    """The plan for chunks that are cut on multiples of another granule, between which writes may overlap."""
+    arrays = tuple(_with_rule(array, plan.dimension, granule, plan.length) for array in plan.arrays)
+    return replace(plan, granule=granule, arrays=arrays)
+
+
 def _with_rule(array: ArrayPlan, dimension: int, granule: int, length: int) -> ArrayPlan:
     """Inferred arrays are remembered even in a plan whose other arrays are declared."""
     return (_rule.__wrapped__ if array.is_declared else _rule)(array, dimension, granule, length)
@@ -205,8 +211,8 @@ def _is_shared(array: ArrayPlan, dimension: int, granule: int, length: int) -> b
 def _best(plans: list[Plan]) -> Plan:
     if len(plans) == 1:
         return plans[0]
-    enough = min(_ENOUGH_GRANULES, max(plan.length // plan.granule for plan in plans))
-    able = [plan for plan in reversed(plans) if plan.length // plan.granule >= enough]
+    enough = min(_ENOUGH_GRANULES, max(plan.granules for plan in plans))
+    able = [plan for plan in reversed(plans) if plan.granules >= enough]
     return min(able, key=bytes_moved)
 
 

@@ -19,7 +19,7 @@ from splitcl.errors import ArgumentTypeError, ArgumentValueError, OutOfRangeErro
 from splitcl.language.regions import Box, Region
 from splitcl.runtime.transfers import box_view
 from tests.cluster.support import assert_lazy_matches_plain, tasks_of
-from tests.support import HISTOGRAM, SAXPY, SCALE, STENCIL, needs, whole_numbers
+from tests.support import HISTOGRAM, SAXPY, SCALE, SCATTER, STENCIL, needs, whole_numbers
 
 GATHER = """
 __kernel void gather(__global const int *at, __global const int *table, __global int *y) {
@@ -137,6 +137,12 @@ def test_accumulators_combine_in_a_tree():
     assert max(map(len, result.dask.get_all_dependencies().values())) <= 9
 
 
+def test_a_scatter_has_few_tasks_as_each_returns_the_whole_output():
+    at = filled(200_000, 1000)
+    result = splitcl.Kernel(SCATTER).lazy(at, at.astype("f4"), at.astype("f4"), global_size=at.size)
+    assert 8 <= len(tasks_of(result, "launch")) <= 16
+
+
 def test_keys_change_with_everything_that_matters_and_with_nothing_else():
     def name(source=SAXPY, options=(), access=None, a=2, x=1, y=0, chunks=10, twice=False, **launch):
         first = filled(100, chunks, x, "f4")
@@ -245,6 +251,7 @@ def test_a_kernel_that_cannot_run_by_block_is_refused_at_once(body, error, messa
 
 def test_wrong_arguments_are_refused_at_once():
     saxpy, x = splitcl.Kernel(SAXPY), filled(100, 10, dtype="f4")
+    plain = np.ones(100, "f4")
     for args, launch, error, message in [
         ((2, x), {}, ArgumentTypeError, "takes 3 arguments"),
         ((2, x.astype("f8"), x), {}, ArgumentTypeError, "'x' is float64"),
@@ -252,6 +259,10 @@ def test_wrong_arguments_are_refused_at_once():
         ((2, x[x > 0], x), {}, ArgumentValueError, "'x' has unknown chunk sizes"),
         ((x.sum(), x, x), {}, ArgumentTypeError, "'a' is lazy"),
         ((2, x, x), {"devices": splitcl.devices()}, ArgumentTypeError, "each worker resolves"),
+        ((2, x, x), {"shares": (-1,)}, ArgumentValueError, "0 or more"),
+        ((2, da.ma.masked_less(x, 1), x), {}, ArgumentTypeError, "'x' is a masked array"),
+        ((2, x, np.ma.ones(100, "f4")), {}, ArgumentTypeError, "'y' is a masked array"),
+        ((2, plain, plain.reshape(10, 10)), {}, ArgumentValueError, "'x' and 'y' overlap"),
         ((2, x, x), {"memory": "fast"}, ArgumentValueError, "memory is 'fast'"),
     ]:
         with pytest.raises(error, match=message):

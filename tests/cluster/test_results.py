@@ -53,6 +53,8 @@ PATTERNS = {
     "overlapping equal writes": ("y[i] = y[i + 1] = 5 + 0 * x[i];", 599, 600, 600),
     "local counters": ("atomic_add(&y[i / 7], x[i]);", 600, 600, 90),
     "minimum": ("atomic_min(&y[x[i] % 30], i - 50);", 600, 600, 30),
+    "every other, to an odd end": ("if (i % 2 == 0) y[i / 2] = x[i];", 599, 600, 300),
+    "rows, the last one short": ("if (i % 100 < 50) y[i / 100 * 50 + i % 100] = x[i];", 530, 600, 300),
     "guarded excess": ("if (i < 600) y[i] = x[i];", 4096, 600, 600),
 }
 
@@ -258,6 +260,26 @@ def test_access_functions_choose_the_blocks():
     access = {"values": lambda start, stop: (starts[start], starts[stop])}
     args = [starts, ints(starts[-1]), ints(200)]
     assert_lazy_matches_plain(ROWS, args, [None, 100, 30], access=access, global_size=200)
+
+
+@pytest.mark.parametrize("n", [257, 1000, 100_003])
+def test_an_output_with_declared_ranges_is_written_to_its_end(n):
+    args, access = [np.arange(n, dtype=np.int32), ints(n)], {"y": lambda start, stop: (start, stop)}
+    assert_lazy_matches_plain(on_ints("y[x[i]] = -i;"), args, [n // 4, n // 3], access=access, global_size=n)
+
+
+@pytest.mark.parametrize("chunks", [333, 334, 335, 337])
+def test_a_device_whose_writes_split_only_between_rows_takes_a_task_that_starts_inside_one(chunks):
+    body = "\n#ifdef cl_made_up\n y[i] = 1;\n#else\n if (x[i]) y[i / 10 * 12 + i % 10] = -x[i];\n#endif\n"
+    launch = {"global_size": 1000, "devices": PAIR, "memory": "copy", "shares": (1, 2)}
+    assert_lazy_matches_plain(on_ints(body), [ints(1000) + 1, ints(1200)], [None, chunks], **launch)
+
+
+def test_sizes_are_taken_as_they_are_at_the_call():
+    x, size = whole_numbers(8), [8]
+    result = splitcl.Kernel(SCALE).lazy(x, x.copy(), global_size=size)
+    size[0] = 4
+    assert_identical(result.compute(), 3 * x + 1)
 
 
 def test_check_runs_as_one_task_and_finds_a_wrong_access_function():

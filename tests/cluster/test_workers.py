@@ -177,6 +177,21 @@ def test_killing_a_worker_in_mid_computation_changes_nothing(client, tmp_path):
     np.testing.assert_array_equal(counts, np.bincount(expected.ravel(), minlength=1009) + 1)
 
 
+def test_a_worker_that_dies_while_it_is_asked_is_named_and_not_waited_for(client):
+    def doom():
+        from splitcl.diagnostics import workers
+
+        workers._describe = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+
+    client.wait_for_workers(2)
+    doomed = min(client.nthreads())
+    client.run(doom, workers=[doomed])
+    found = diagnose(client=client, addresses=False)
+    client.wait_for_workers(2)
+    assert [worker.address for worker in found.workers if worker.problem] == [doomed]
+    assert "died" in str(found)
+
+
 @pytest.mark.skipif(len(cores()) < 2, reason="needs two cores, and affinity masks")
 def test_workers_divide_their_host_and_a_restarted_one_gets_its_part_back():
     def usage():

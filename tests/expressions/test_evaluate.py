@@ -164,3 +164,15 @@ def test_a_result_that_is_stored_past_the_cache_is_exact_at_any_alignment(dtype,
         assert_same(evaluate("3 * x + 1", x=x, out=out, **options), 3 * x + 1)
         assert traffic(launches) == moved
     assert (np.delete(padded, np.s_[skip : skip + x.size]) == 7).all()
+
+
+@pytest.mark.parametrize("shape", [(301, 700), (31, 1, 70, 101)], ids=str)
+def test_arrays_in_fortran_order_are_not_copied(shape):
+    x, row = np.asfortranarray(ramp(*shape)), ramp(shape[-1])
+    result, expected = evaluate("x * row + 1", x=x, row=row), x * row + 1
+    assert result.flags.f_contiguous
+    assert_same(result, expected)
+    assert splitcl.reduce("max", "x * row + 1", x=x, row=row) == expected.max()
+    for out in (np.empty(shape, np.float32), x):
+        assert evaluate("x * row + 1", x=x, row=row, out=out) is out
+        assert_same(out, expected)

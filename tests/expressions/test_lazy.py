@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -55,6 +56,24 @@ def test_errors_come_while_the_graph_is_built():
         evaluate("x + a", x=x, a=-1)
     with pytest.raises(ArgumentTypeError, match="out cannot be used"):
         evaluate("x", x=x, out=np.ones(10))
+    with pytest.raises(ArgumentValueError, match="memory is 'cpy'"):
+        evaluate("x", x=x, memory="cpy")
+    with pytest.raises(ArgumentValueError, match="min of no elements"):
+        reduce("min", "x", x=x[:0])
+
+
+def test_a_block_counts_as_the_dtype_that_its_array_declares():
+    x, tenth = da.from_array(X, 20), da.from_delayed(dask.delayed(0.1), (), "f8")
+    assert_same(evaluate("x * tenth", x=x, tenth=tenth).compute(), X * np.float64(0.1))
+    with pytest.raises(ArgumentTypeError, match="'w' is declared as int32, but has a block of float32"):
+        reduce("max", "w", w=x.map_blocks(np.abs, dtype="i4")).compute()
+
+
+def test_a_stored_array_beside_a_dask_array_is_read_by_block():
+    stored = pytest.importorskip("zarr").zeros(X.shape, chunks=(20, 50), dtype="f4")
+    result = evaluate("x + stored", x=da.from_array(X, 20), stored=stored)
+    stored[:] = X
+    assert_same(result.compute(), 2 * X)
 
 
 def test_a_graph_is_built_with_no_device_and_the_same_keys_in_each_process():
@@ -63,6 +82,7 @@ import sys, pyopencl, splitcl
 pyopencl.get_platforms = None
 evaluate = splitcl.evaluate
 assert "dask.array" not in sys.modules
+import dask
 import dask.array as da
 print(splitcl.reduce("sum", "x", x=evaluate("exp(x) * a", x=da.ones(10, chunks=5), a=2)).name)
 """
