@@ -299,3 +299,16 @@ def test_ranges_behave_as_sets(first, second):
     a, b = (Ranges((start, start + length) for start, length in pairs) for pairs in (first, second))
     for operation in (operator.or_, operator.sub, operator.and_):
         assert operation(a, b) == Ranges((n, n + 1) for n in operation(members(a), members(b)))
+
+
+def test_scattered_reads_and_writes_leave_few_ranges_to_track():
+    options, expected = {"devices": splitcl.devices(PAIR)[1:], "memory": "copy"}, np.zeros(20_000, np.float32)
+    blank, computed = splitcl.zeros(expected.size, np.float32), splitcl.zeros(expected.size, np.float32)
+    splitcl.evaluate("x + 1", x=computed, out=computed, **options)
+    for at in range(0, expected.size, 4):
+        blank[at] = computed[at] = expected[at] = computed[at + 2] + at
+    for storage in (blank.storage, computed.storage):
+        tracked = [storage.blank, storage.on_host, *(replica.valid for replica in storage.replicas)]
+        assert max(map(len, tracked)) < 1100
+    assert_identical(splitcl.evaluate("x + 0", x=blank, **options), expected)
+    assert_identical(splitcl.evaluate("x + 0", x=computed, **options), np.maximum(expected, 1))

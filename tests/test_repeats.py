@@ -9,7 +9,7 @@ import pytest
 
 import splitcl
 from splitcl import kernel as kernel_module
-from splitcl.errors import SplitWarning
+from splitcl.errors import OutOfRangeError, SplitWarning
 from tests.faults import failing, on_device
 from tests.support import (
     HISTOGRAM,
@@ -131,3 +131,45 @@ def test_declared_ranges_are_asked_for_again_unless_the_kernel_gets_whole_arrays
         gc.collect()
         assert alive() is None
     assert len(planned) == plans
+
+
+ROW = """
+__kernel void row(__global const int *x, __global int *y, int k, int turns) {
+    int i = get_global_id(0);
+    for (int turn = 0; turn < turns; turn++) y[k * 50 + i] += x[(k + 1) * 50 - i - 1] + k;
+}"""
+
+
+@pytest.mark.parametrize("resident", [False, True], ids=["in place", "resident"])
+def test_a_loop_over_a_scalar_that_moves_the_footprints_is_not_planned_at_each_step(resident, planned):
+    kernel, (x, y) = splitcl.Kernel(ROW), whole_numbers((2, 60, 50), i32)
+    expected, options = y.copy(), COPYING if resident else {"devices": "cpu"}
+    args = [splitcl.asarray(x), splitcl.asarray(y)] if resident else [x, y]
+    kernel(*args, 0, 0, global_size=50, **options)
+    splitcl.evaluate("x + y", x=args[0], y=args[1], **options)  # puts all of both on the device
+    planned.clear()
+    for k in [*range(60), 7, 7, 3]:
+        report = kernel(*args, k, 1, global_size=50, **options)
+        assert all(w.start <= k * 200 and k * 200 + 200 <= w.stop for w in report.chunks[0].windows)
+        expected[k] += x[k, ::-1] + k
+        if k == 30:
+            assert_identical(args[1], expected)
+    assert len(planned) <= 2
+    with pytest.raises(OutOfRangeError):
+        kernel(*args, 60, 1, global_size=50, **options)
+    assert_identical(args[1], expected)
+
+
+def test_a_scalar_that_makes_the_work_far_costlier_is_planned_for(planned):
+    kernel, args = splitcl.Kernel(ROW), whole_numbers((2, 60, 50), i32)
+    for turns in (10, 11, 10_000):
+        kernel(*args, 0, turns, global_size=50, devices="cpu")
+    assert len(planned) == 2
+
+
+def test_scalars_that_move_the_footprints_move_the_copies():
+    kernel, (x, y) = splitcl.Kernel(ROW), whole_numbers((2, 60, 50), i32)
+    expected = y + x[:, ::-1] + np.arange(60, dtype=i32)[:, None]
+    for k in range(60):
+        kernel(x, y, k, 1, global_size=50, **COPYING)
+    assert_identical(y, expected)

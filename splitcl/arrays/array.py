@@ -112,6 +112,7 @@ class Array(Resident):
 
     def _locate(self, index: Any) -> tuple[npt.NDArray[Any], Ranges, bool]:
         """The host's array, the bytes that hold what an index selects, and whether it selects all of those."""
+        self.storage.defragment()
         memory = self.storage.host
         host: npt.NDArray[Any] = np.ndarray(self.shape, self.dtype, memory)
         parts = index if isinstance(index, tuple) else (index,)

@@ -21,19 +21,19 @@ _NUMBERS = frozenset({int, float, bool, *(np.dtype(code).type for code in "bBhHi
 
 
 class Form:
-    """All about a job's arguments that its plan depends on. It holds no array."""
+    """All about a job's arguments that its plan depends on, but for its scalars' values. It holds no array."""
 
     def __init__(self, job: Job, args: Sequence[Any], connection: Connection, copied: Container[int]) -> None:
         """Arrays at the ``copied`` positions are not used in place."""
         self._copied = copied
         self._connection = connection
         self._count = len(args)
-        deciding, operands = dict(job.request.scalars), job.arguments.operands
+        operands = job.arguments.operands
         self._scalars, self._locals = [], []
         for index, p in enumerate(job.variant.parameters):
             if p.space == "private":
                 composite = p.lanes > 1 or p.dtype is None or p.dtype.kind == "V"
-                self._scalars.append((index, datatypes.packer(p), deciding.get(index), composite))
+                self._scalars.append((index, datatypes.packer(p), composite))
             elif p.space == "local":
                 self._locals.append((index, args[index].size))
         self._nulls = [index for index, arg in enumerate(args) if arg is None]
@@ -59,12 +59,10 @@ class Form:
         if len(args) != self._count:
             return None
         values = list(args)
-        for index, pack, fixed, composite in self._scalars:
+        for index, pack, composite in self._scalars:
             if not composite and type(args[index]) not in _NUMBERS:
                 return None
-            values[index] = packed = pack(args[index])
-            if fixed is not None and packed != fixed:
-                return None
+            values[index] = pack(args[index])
         for index, size in self._locals:
             if type(args[index]) is not cl.LocalMemory or args[index].size != size:
                 return None

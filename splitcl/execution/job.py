@@ -124,7 +124,8 @@ def prepare(recipe: Recipe, access: Mapping[str, AccessFunction], call: Call) ->
     roster = Roster.of(devices, asked, _shares(call.shares, devices))
     variants = _variants(recipe, roster)
     variant, arguments = _bind(variants, roster, call.args)
-    if any(variants[position].translation is None for position in roster.usable):
+    translations = [variants[position].translation for position in roster.usable]
+    if not all(translation and translation.trace.followed for translation in translations):
         distrust_const(arguments.operands)
     images.describe(variant.name, variant.parameters, arguments.values, variant.source.text)
     request = request_for([variants[position] for position in roster.usable], arguments, call)

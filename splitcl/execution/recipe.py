@@ -5,14 +5,17 @@ from __future__ import annotations
 import threading
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from operator import add
 from typing import NamedTuple
 
 from loguru import logger
 
 from splitcl.errors import BuildError
+from splitcl.language.rewrite import LARGE_ID, SMALL_IDS
 from splitcl.language.signature import Parameter
 from splitcl.language.source import Source
 from splitcl.language.translation import Translation, Unreadable, translate
+from splitcl.planning.plan import Plan
 from splitcl.runtime import introspection, probes, quirks
 from splitcl.runtime.connection import Connection
 from splitcl.runtime.devices import Device
@@ -44,7 +47,7 @@ class Recipe:
         self.name = name
         self.histories = Histories()
         self._variants: dict[Connection, Variant] = {}
-        self._programs: dict[tuple[Connection, bool], Program] = {}
+        self._programs: dict[tuple[Connection, str | None], Program] = {}
         self._lock = threading.RLock()
 
     def variant(self, device: Device) -> Variant:
@@ -78,24 +81,28 @@ class Recipe:
         written = frozenset(i for i, p in enumerate(parameters) if p.space == "global" and not p.const)
         return Variant(source, name, parameters, required, written, None, refusal)
 
-    def program(self, device: Device, *, plain: bool) -> Program:
-        """The kernel built from the rewritten text, or from the ``plain`` text that the user wrote."""
-        key = (device.connection, plain)
+    def program(self, device: Device, plan: Plan) -> Program:
+        """The kernel built from the rewritten text; or, for an unsplit launch, from the text that the user wrote."""
+        shape, translation = plan.ndrange, self.variant(device).translation
+        header = None if plan.refusal else ""
+        gains = translation and translation.trace.bounds_ids and quirks.gains_from_small_ids(device.runtime)
+        if gains and not plan.refusal and max(map(add, shape.offset, shape.size)) <= LARGE_ID:
+            header = SMALL_IDS
+        key = (device.connection, header)
         if key not in self._programs:
             with self._lock:
                 if key not in self._programs:
-                    self._programs[key] = self._build(device, plain)
+                    self._programs[key] = self._build(device, header)
         return self._programs[key]
 
-    def _build(self, device: Device, plain: bool) -> Program:
+    def _build(self, device: Device, header: str | None) -> Program:
         connection, variant = device.connection, self.variant(device)
         source, translation = variant.source, variant.translation
-        if plain or translation is None:
-            return Program(
-                device, built(connection, source.text, source.options), variant.name, variant.parameters, None
-            )
+        if header is None or translation is None:
+            program = built(connection, source.text, source.options, cached=translation is not None)
+            return Program(device, program, variant.name, variant.parameters, None)
         try:
-            program = built(connection, translation.text, source.options)
+            program = built(connection, header + translation.text, source.options)
         except BuildError as error:
             logger.info("the rewritten {} does not build: {}", variant.name, error)
             # This builds the user's own text, so a real mistake is reported on the user's own lines.

@@ -76,7 +76,7 @@ class Round:
         job = self._job
         device = job.roster.devices[position]
         try:
-            program = job.recipe.program(device, plain=job.plan.refusal is not None)
+            program = job.recipe.program(device, job.plan)
             local_bytes = program.local_bytes + job.arguments.local_bytes
             if lack := lack_of_room(device, job.plan.ndrange, program.largest_group, local_bytes):
                 raise DeviceError(f"{job.plan.kernel} {lack}.")

@@ -1,7 +1,8 @@
 """Repeats a brief launch without planning it again.
 
 When a launch ran as one chunk on one device and moved little or nothing, the next call with arguments of the same
-form needs only to check that form, set the arguments and enqueue. Any difference sends it the ordinary way.
+form needs only to check that form, set the arguments and enqueue. If nothing is copied, the scalars that decide
+the footprints may differ too, as a loop's index does. Any other difference sends it the ordinary way.
 
 Unless it copies, there is no time here to defer signals, so an exception may arrive between any two steps.
 The list of events always tells exactly what was enqueued.
@@ -21,11 +22,12 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from splitcl.errors import DeviceError
+from splitcl.errors import DeviceError, OutOfRangeError
 from splitcl.execution import outcome, signals
 from splitcl.execution.forms import Form
 from splitcl.execution.job import Job
 from splitcl.execution.launch import Launch
+from splitcl.execution.uses import Use, Uses
 from splitcl.language.ranges import NOTHING, Ranges, span
 from splitcl.planning.layout import Mode
 from splitcl.reporting.records import ChunkRecord, DeviceRecord, Phase, Records, Span, WindowRecord
@@ -40,7 +42,8 @@ from splitcl.scheduling.estimates import ROUND_TRIP_BYTES
 _BRIEF = 0.05  # seconds
 _LATE = 1e-3
 _FAULTS = (cl.Error, MemoryError)
-_MISFITS = (*_FAULTS, TypeError, ValueError, OverflowError, struct.error)  # which the ordinary way explains
+#: The ordinary way explains these.
+_MISFITS = (*_FAULTS, TypeError, ValueError, OverflowError, struct.error, OutOfRangeError)
 
 _Write = tuple[Storage, Replica | None, Ranges]
 
@@ -72,11 +75,14 @@ def shortcut_for(launch: Launch, args: Sequence[Any]) -> Shortcut | None:
 
 
 def _repeated(job: Job, windows: Sequence[WindowRecord]) -> list[WindowRecord]:
-    """The windows as a repeat has them: it stages pinned arrays too, and asks for no declared range."""
-    if job.plan.is_declared:
-        sizes = {array.name: array.nbytes for array in job.plan.arrays}
-        return [window._replace(offset=0, start=0, stop=sizes[window.array]) for window in windows]
-    return [w._replace(strategy="copy") if w.strategy == "pinned copy" else w for w in windows]
+    """The windows as a repeat has them: it stages pinned arrays too, and takes whole arrays in place."""
+    sizes = {array.name: array.nbytes for array in job.plan.arrays}
+    return [
+        w._replace(offset=0, start=0, stop=sizes[w.array])
+        if w.strategy == "sub-buffer"
+        else w._replace(strategy=w.strategy.removeprefix("pinned "))  # type: ignore[arg-type]
+        for w in windows
+    ]
 
 
 class Shortcut:
@@ -99,20 +105,12 @@ class Shortcut:
         self._reason = round_.assignment.reason
         self._devices = [(record.name, tuple(record.notes)) for record in job.roster.records]
         self._position, self._windows = lane.position, _repeated(job, lane.chunks[0].record.windows)
-        self._firsts, self._residents = [], []
         self._repeatable = all(  # until the results are delivered, a failure has changed nothing
             operand.parameters[0] in itinerary.shifts for operand in job.arguments.operands if operand.written
         )
-        for number, (operand, used) in enumerate(zip(job.arguments.operands, plan.whole, strict=True)):
-            if used.stop:
-                self._firsts.append(operand.parameters[0])
-            if operand.storage is not None:
-                alignment, in_place = (
-                    lane.layout.alignments[number],
-                    lane.layout.modes[number] is Mode.IN_PLACE,
-                )
-                window = None if in_place else (used.base(alignment), used.stop, alignment)
-                self._residents.append((operand.parameters, window, used.needed, used.changed))
+        operands = job.arguments.operands
+        self._firsts = [o.parameters[0] for o, used in zip(operands, plan.whole, strict=True) if used.stop]
+        self._uses = Uses(job, lane.layout)
 
     def _hidden(self, shifts: dict[int, int]) -> list[list[int]]:
         return [self._program.hidden_values(self._plan, tile, shifts) for tile in self._tiles]
@@ -126,11 +124,11 @@ class Shortcut:
         try:
             with self._connection.lock:
                 values = self._form.values(args)
-                if values is None:
+                if values is None or (residents := self._uses.of(values)) is None:
                     return None
                 start = perf_counter()
                 trip = RoundTrip(self._itinerary, self._connection, args) if self._itinerary.sizes else None
-                if not (self._travel(values, trip, events) if trip else self._launch(values, None, events)):
+                if not (self._travel if trip else self._launch)(values, residents, trip, events):
                     return None
             stop = perf_counter()
             self._history.launches += 1
@@ -140,7 +138,9 @@ class Shortcut:
                 self._until = 0
             handles = [values[index].int_ptr for index in self._firsts]
             times = (start, stop) if trip is None else (start, trip.sent, trip.computed, stop)
-            return Report(stop - began, lambda: self._records([time - began for time in times], handles))
+            return Report(
+                stop - began, lambda: self._records([time - began for time in times], handles, residents)
+            )
         except BaseException as error:
             if not events and isinstance(error, _MISFITS):
                 return None
@@ -154,22 +154,24 @@ class Shortcut:
     def _everything(self) -> Ranges:
         return span(self._plan.start, self._plan.stop)
 
-    def _travel(self, values: list[Any], trip: RoundTrip, events: list[cl.Event]) -> bool:
+    def _travel(self, values: list[Any], residents: list[Use], trip: Any, events: list[cl.Event]) -> bool:
         """Signals wait, as an exception at the wrong step would lose the trip's buffers."""
         raised: list[BaseException] = []
         try:
             with signals.deferred(raised.append), closing(trip):
-                return self._launch(values, trip, events)
+                return self._launch(values, residents, trip, events)
         finally:
             if raised:
                 raise raised[0]
 
-    def _launch(self, values: list[Any], trip: RoundTrip | None, events: list[cl.Event]) -> bool:
+    def _launch(
+        self, values: list[Any], residents: list[Use], trip: RoundTrip | None, events: list[cl.Event]
+    ) -> bool:
         """False, with nothing changed, if a resident array is stale here."""
         if trip is not None:
             trip.send(values)  # first, as its buffers may push resident arrays out
         writes: list[_Write] = []
-        hidden = self._locate(values, writes) if self._residents else self._usual
+        hidden = self._locate(values, residents, writes) if residents else self._usual
         if hidden is None:
             return False
         complete = partial(self._complete, values, hidden, trip, events, writes)
@@ -182,10 +184,12 @@ class Shortcut:
                 raise
         return True
 
-    def _locate(self, values: list[Any], writes: list[_Write]) -> list[list[int]] | None:
+    def _locate(
+        self, values: list[Any], residents: list[Use], writes: list[_Write]
+    ) -> list[list[int]] | None:
         """Put buffers in place of resident arrays. Returns the hidden arguments, or None if any is stale here."""
         shifts: dict[int, int] = {}
-        for indices, window, needed, changed in self._residents:
+        for _, indices, window, needed, changed in residents:
             storage, replica = values[indices[0]].storage, None
             if window is None:
                 if (needed | changed) - storage.on_host:
@@ -255,9 +259,13 @@ class Shortcut:
                 raise outcome.annotate(failure, self._plan, NOTHING, self._everything) from error
             raise outcome.annotate(error, self._plan, NOTHING, self._everything) from None
 
-    def _records(self, times: list[float], handles: list[int]) -> Records:
+    def _records(self, times: list[float], handles: list[int], residents: list[Use]) -> Records:
         plan = self._plan
-        windows = [window._replace(buffer=h) for window, h in zip(self._windows, handles, strict=True)]
+        windows, reached = [], {own.name: own.window[:2] for own in residents if own.window}
+        for window, handle in zip(self._windows, handles, strict=True):
+            start, stop = reached.get(window.array, (window.start, window.stop))
+            offset = window.offset + start - window.start
+            windows.append(window._replace(buffer=handle, offset=offset, start=start, stop=stop))
         sent, fetched = self._itinerary.bytes_in, self._itinerary.nbytes - self._itinerary.bytes_in
         phases: tuple[Phase, ...] = ("upload", "kernel", "download") if len(times) > 2 else ("kernel",)
         idle = {"upload": not sent, "download": not fetched}

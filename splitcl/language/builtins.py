@@ -201,7 +201,7 @@ def _select(call: Call, match: re.Match[str]) -> Value:
     return values.convert(values.choose(values.truth(test), yes, no), no.type)
 
 
-@_rule(r"(convert|as)_([a-z]+\d*)(_sat)?(?:_rt[enpz])?")
+@_rule(r"(convert|as)_((?:u?(?:char|short|int|long)|half|float|double)\d*)(_sat)?(?:_rt[enpz])?")
 def _conversion(call: Call, match: re.Match[str]) -> Value:
     type_, (value,) = BUILTIN_TYPES.get(match[2], UNKNOWN), call.arguments
     targets = [leaf for leaf, _ in values.layout(type_)]
@@ -294,7 +294,11 @@ def _no_access(call: Call, match: re.Match[str]) -> Value:
     return call.unknown()
 
 
-@_rule(r"atom(?:ic)?_(?:fetch_)?(\w+?)(?:_explicit)?", pointers=True)
+@_rule(
+    r"atom(?:ic)?_(?:fetch_)?(add|sub|inc|dec|min|max|and|x?or|(?:cmp)?xchg|init|load|store|exchange"
+    r"|compare_exchange_(?:strong|weak)|flag_(?:test_and_set|clear))(?:_explicit)?",
+    pointers=True,
+)
 def _atomic(call: Call, match: re.Match[str]) -> Value:
     target = call.target(0)
     use = AtomicUse(call.name, _ATOMIC_OPERATIONS.get(match[1]), target.type, call.used)
@@ -309,7 +313,7 @@ def _atomic(call: Call, match: re.Match[str]) -> Value:
 
 @_rule(
     r"abs_diff|(add|sub|mad)_sat|r?hadd|clz|ctz|popcount|(mad|mul)_hi|rotate|upsample|bitselect|shuffle2?|ilogb"
-    r"|nan|(read|write)_image\w+|get_image_\w+|get_\w*sub_group\w*|(intel_)?(work|sub)_group_\w+"
+    r"|nan|(read|write)_image(f|u?i|h)|get_image_\w+|get_\w*sub_group\w*|(intel_)?(work|sub)_group_\w+"
     r"|amd_(bitalign|bytealign|bfe|bfm|m?q?sad\w*|(un)?pack\d?|lerp|(min|max|median)3)"
     r"|__builtin_(expect|popcount|clz|ctz)"
 )

@@ -297,6 +297,7 @@ class Expressions(Machine, ABC):
         ]
         leaves = tuple(leaf for part in converted for leaf in part.leaves)
         whole = len(leaves) == type_.lanes and all(leaf.type is type_.element for leaf in leaves)
+        whole = whole and self.program.operands(node) == len(parts)
         return Value(type_, leaves) if whole else values.unknown(type_)
 
     def _call(self, node: Node, used: bool) -> Value:

@@ -153,6 +153,7 @@ class Analysis:
     footprints: Mapping[int, Footprint]  # By buffer number.
     refusal: str | None  # Why this launch cannot be split.
     cost: float  # Rough operations for each work-item.
+    used_nulls: Sequence[int]  # The null pointers that are surely dereferenced.
 
 
 def analyse(
@@ -178,7 +179,9 @@ def analyse(
         indices = [index for index, own in buffers.items() if own == number]
         footprints[number], refusal = _footprint(launch, variants, indices)
         refusals.append(refusal)
-    return Analysis(footprints, next(filter(None, refusals), None), cost)
+    nulls = [index for index, own in buffers.items() if own is None]
+    used = [index for index in nulls if _footprint(launch, variants, [index])[0].certain()]
+    return Analysis(footprints, next(filter(None, refusals), None), cost, used)
 
 
 def _footprint(

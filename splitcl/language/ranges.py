@@ -30,8 +30,9 @@ class Ranges:
     def __iter__(self) -> Iterator[Range]:
         return iter(self._ranges)
 
-    def __bool__(self) -> bool:
-        return bool(self._ranges)
+    def __len__(self) -> int:
+        """How many ranges it has."""
+        return len(self._ranges)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Ranges) and self._ranges == other._ranges

@@ -4,14 +4,16 @@ The edits are made on the very tokens that were analysed. Work-item functions ta
 parameters, which are passed on to each function that needs them. Each global pointer is moved back by a
 hidden shift, so that the kernel keeps its global indices. Functions that the kernel never calls are dropped.
 
-Where the kernel keeps only 32 bits of an id, the hidden offset is added in 32 bits. The result is the same,
-but only then does Intel's vectoriser see consecutive ids behind a guard or in a loop: it is 4 to 6 times as
-fast on stencils and matrix products. Straight-line code is faster with the 64-bit sum, and keeps it.
+Intel's vectoriser runs a kernel 4 to 8 times as fast if it sees that neighbouring work-items have consecutive ids.
+Behind a guard on the id, or in several dimensions, it sees that only if an id that the kernel cuts to 32 bits has its
+offset added in 32 bits. Elsewhere it needs a promise that the id is small, which would hide a guard from it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from splitcl.language.limits import Unreadable
@@ -46,17 +48,29 @@ _ANSWERS = {
     "get_global_offset": _Answer("offset", False, 0),
 }
 _LINEAR_ID = "get_global_linear_id"
+_LEADING_PRAGMA = re.compile(r"#pragma (OPENCL|STDC|clang fp|float_control)\b")  # Some must open their block.
 _DIMENSIONS = (0, 1, 2)
+
+#: A launch whose ids are all under this may build the text with ``SMALL_IDS`` in front.
+LARGE_ID = 2**31 - 2**16
+SMALL_IDS = "#define splitcl_small_ids\n"
+
+_BOUNDED = """#ifdef splitcl_small_ids
+size_t splitcl_small_{kind}({kind} id) {{ __builtin_assume(id < {bound}); return id; }}
+#else
+#define splitcl_small_{kind}
+#endif
+"""
 
 
 def rewrite(program: Program, kernel: Function, trace: Trace) -> tuple[str, tuple[Hidden, ...]]:
     """The text that devices compile, and the kernel's hidden parameters."""
-    return _Rewriter(program, kernel, trace.narrow_ids).run(trace.parameters)
+    return _Rewriter(program, kernel, trace).run(trace.parameters)
 
 
 class _Rewriter:
-    def __init__(self, program: Program, kernel: Function, narrow: Container[int]) -> None:
-        self._program, self._kernel, self._narrow = program, kernel, narrow
+    def __init__(self, program: Program, kernel: Function, trace: Trace) -> None:
+        self._program, self._kernel, self._trace = program, kernel, trace
         self._words = [token.text for token in program.tokens]
         self._helpers: dict[str, str] = {}
 
@@ -106,7 +120,13 @@ class _Rewriter:
         answer, argument = _ANSWERS[name], self._words[at + 2].rstrip("uU")
         if close == at + 3 and argument in ("0", "1", "2"):
             needed = Hidden(answer.kind, int(argument))
-            self._replace(at, close, _expression(name, argument, needed.name, at in self._narrow))
+            narrow = at in self._trace.narrow_ids
+            value = _expression(name, argument, needed.name, narrow)
+            if name == "get_global_id" and self._trace.bounds_ids:
+                kind = "uint" if narrow else "size_t"
+                self._helpers[kind] = _BOUNDED.format(kind=kind, bound=LARGE_ID)
+                value = f"splitcl_small_{kind}{value}"
+            self._replace(at, close, value)
             return [needed]
         needs = [Hidden(answer.kind, index) for index in _DIMENSIONS]
         value = _expression(name, "d", f"(d == 0 ? x : d == 1 ? y : d == 2 ? z : {answer.beyond})")
@@ -124,7 +144,12 @@ class _Rewriter:
 
     def _shift_pointers(self, shifts: Iterable[Hidden]) -> None:
         """Rename each pointer, which may be const, and declare its shifted twin first thing in the body."""
-        spans = list(self._parameter_spans())
+        spans, opening = list(self._parameter_spans()), position(self._kernel.body)
+        for at in itertools.count(opening + 1):
+            if not _LEADING_PRAGMA.match(self._words[at]):
+                break
+            self._words[opening] += f"\n{self._words[at]}\n"
+            self._words[at] = ""
         for shift in shifts:
             at = position(declarator(self._kernel.declaration.type.args.params[shift.index]))
             start, stop = spans[shift.index]
@@ -134,7 +159,7 @@ class _Rewriter:
             twin = " ".join([*self._words[start:at], name, *self._words[after:stop]])
             self._words[at] = f"splitcl_at_{self._words[at]}"
             moved = f"(__global void *)((__global char *){self._words[at]} - {shift.name})"
-            self._words[position(self._kernel.body)] += f" {twin} = {moved};"
+            self._words[opening] += f" {twin} = {moved};"
 
     def _parameter_spans(self) -> Iterator[tuple[int, int]]:
         partners = self._program.partners

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -66,7 +67,8 @@ def _assemble(text: str, label: str, file: Path | None, options: str | Sequence[
             remaining.append(value)
     inliner = _Inliner([*folders, Path(), *_pyopencl_headers()])
     inliner.inline(text, label, file, certain=True)
-    if inliner.computed:
+    if inliner.computed:  # No cache can see that such a header has changed, so none may know this text.
+        inliner.parts.append(f"// {uuid.uuid4()}\n")
         folders = [file.parent, *folders] if file else folders
         remaining += [word for folder in folders for word in ("-I", str(folder.resolve()))]
     whole = "".join(macros + inliner.parts)

@@ -36,6 +36,10 @@ _SPELLINGS = {
     "vec_step": "__splitcl_vec_step + sizeof",
 }
 _RETYPING_ATTRIBUTES = ("ext_vector_type", "vector_size", "mode", "address_space", "cleanup", "alias")
+_RETYPING_PRAGMA = re.compile(
+    r"#pragma (pack|options|align|ms_struct|clang attribute|redefine_extname|weak)\b"
+)
+_RECORDS = ("struct", "union", "enum")
 _FLOAT = re.compile(r"0[xX].*[pP].*|(?!0[xX])(\d*\.\d|\d+[.eE]).*")
 
 
@@ -128,7 +132,7 @@ class Program:
     def record_attributes(self, node: Node) -> list[Attribute]:
         """The attributes of a struct's, a union's or an enum's definition."""
         start = opening = position(node)
-        while self.tokens[start].text not in ("struct", "union", "enum"):
+        while self.tokens[start].text not in _RECORDS:
             start -= 1
         while self.tokens[opening].text != "{":
             opening += 1
@@ -157,6 +161,15 @@ class Program:
         line = self.tokens[attribute.position].line
         return [evaluate(part.split(), line) for part in " ".join(attribute.words).split(",")]
 
+    def operands(self, cast: Node) -> int:
+        """How many operands the brackets after a cast hold. The tree does not tell ``((a, b))`` from ``(a, b)``."""
+        at = self.partners[position(cast)] + 1
+        stop, count = self.partners[at], 1
+        while (at := at + 1) < stop:
+            count += self.tokens[at].text == ","
+            at = max(at, self.partners.get(at, at))
+        return count
+
     def line(self, node: Node) -> int:
         """The user's line of a node."""
         return self.tokens[position(node)].line
@@ -184,8 +197,8 @@ class Program:
             elif text in ("asm", "__asm", "__asm__"):
                 words[at] = ASSEMBLY + "()"
                 after = next(self.partners[n] for n in range(at, len(words)) if n in self.partners) + 1
-            elif text.startswith("#pragma pack"):
-                raise Unreadable(f"line {self.tokens[at].line}: #pragma pack")
+            elif text[0] == "#" and (pragma := _RETYPING_PRAGMA.match(text)):
+                raise Unreadable(f"line {self.tokens[at].line}: {pragma[0]}")
             elif text[0] != "#":
                 words[at] = "0.0" if text[0] in ".0123456789" and _FLOAT.match(text) else text
                 words[at] = _SPELLINGS.get(text, words[at])
@@ -203,10 +216,13 @@ class Program:
 
     def _read_attributes(self, start: int, stop: int, before: str) -> None:
         after = self.tokens[stop].text if stop < len(self.tokens) else ""
+        ahead = [token.text for token in self.tokens[stop : stop + 3]]
+        # Compilers differ on an attribute before a definition's keyword, or on a tag that is not being defined.
+        stray = "{" not in ahead[:2] if before in _RECORDS else after in _RECORDS and "{" in ahead
         at = start
         while at < stop:
             name, end = self.tokens[at].text.strip("_"), at + 1
-            if name in _RETYPING_ATTRIBUTES:
+            if name in _RETYPING_ATTRIBUTES or (stray and name in ("aligned", "packed")):
                 raise Unreadable(f"line {self.tokens[at].line}: the attribute '{name}'")
             if name.isidentifier() and name != "attribute":
                 end = self.partners[end] if self.tokens[end].text == "(" else at

@@ -31,11 +31,13 @@ class Trace:
     alignment: Mapping[int, int]
     loops: Sequence[Loop]  # In the order in which they start.
     work: Mapping[Loop | None, int]
+    followed: bool  # If not, it may cast const away unseen.
     refusal: str | None
     deciding: tuple[int, ...]
     item_functions: frozenset[str]  # Those that footprints depend on.
     touches_double: bool
     narrow_ids: frozenset[int]  # The positions of the calls that are best offset in 32 bits.
+    bounds_ids: bool  # Whether it gains from a promise that its ids are small.
     double_names: frozenset[str]  # The program's typedefs that stand for double precision.
 
 
@@ -57,7 +59,7 @@ def trace(program: Program, kernel: Function) -> Trace:
     machine.array_names.update({index: parameters[index].name for index in arrays})
     typedefs = {name: each for name, each in machine.scopes.names.items() if isinstance(each, Declared)}
     arguments = [_argument(index, each, index in arrays) for index, (_, each) in enumerate(declared)]
-    _execute(machine, kernel, arguments)
+    followed = _execute(machine, kernel, arguments)
     accesses = _by_parameter(machine, arrays)
     every = [access for own in accesses.values() for access in own]
     guards = {term for access in every for term in access.path}
@@ -65,7 +67,8 @@ def trace(program: Program, kernel: Function) -> Trace:
     inputs = _inputs(
         [*guards, *(access.offset for access in every), *(each.counter for each in machine.loops)]
     )
-    is_straight = not machine.loops and not any(term.op == "item" for term in _inputs(guards))
+    is_guarded = any(term.op == "item" for term in _inputs(guards))
+    is_flat = len({term.data[1] for term in inputs if term.op == "item"}) < 2
     exposed = _origins(machine.exposed)
     for index in arrays.keys() & (exposed | _origins(machine.escaped) if None in exposed else exposed):
         arrays[index] = max(arrays[index], _WIDEST_ALIGNMENT)
@@ -78,11 +81,13 @@ def trace(program: Program, kernel: Function) -> Trace:
         },
         loops=machine.loops,
         work=machine.work,
+        followed=followed,
         refusal=next(_refusals(machine, parameters, accesses), None),
         deciding=tuple(sorted({term.data[0] for term in inputs if term.op == "scalar"})),
         item_functions=frozenset(term.data[0] for term in inputs if term.op == "item"),
         touches_double=machine.touches_double,
-        narrow_ids=frozenset(() if is_straight else machine.narrowed),
+        narrow_ids=frozenset(() if is_flat and not is_guarded else machine.narrowed),
+        bounds_ids=not is_guarded and (is_flat or not machine.loops),
         double_names=frozenset(name for name, each in typedefs.items() if holds_double(each.type)),
     )
 
@@ -110,13 +115,11 @@ def _argument(index: int, declared: Declared, is_array: bool) -> Value:
     return Value(declared.type, tuple(leaves))
 
 
-def _execute(machine: Statements, kernel: Function, arguments: Sequence[Value]) -> None:
-    """Follow the body. Where that fails, every array may be accessed anywhere, and const holds
-    only if no pointer is cast.
-    """
+def _execute(machine: Statements, kernel: Function, arguments: Sequence[Value]) -> bool:
+    """Follow the body. False where that fails: then every array may be accessed anywhere."""
     try:
         machine.inline(kernel, arguments)
-        return
+        return True
     except Refused as reason:
         machine.refuse(str(reason))
     except Unreadable as reason:
@@ -124,19 +127,13 @@ def _execute(machine: Statements, kernel: Function, arguments: Sequence[Value]) 
     except RecursionError:
         machine.refuse("the kernel nests too deeply to follow")
     machine.forget()
-    names = machine.program.called_from(kernel.name)
-    casts = any(
-        isinstance(node, c_ast.Cast) and isinstance(node.to_type.type, c_ast.PtrDecl)
-        for function in machine.program.functions
-        if function.name in names
-        for node in function.nodes
-    )
     anywhere = terms.unknown(LONG, "is not understood")
     for argument in arguments:
         if isinstance(argument.type, Pointer):
-            for kind in ("read", "write") if casts or not argument.type.const else ("read",):
+            for kind in ("read", "write") if not argument.type.const else ("read",):
                 place = Memory(LONG, argument.leaves[0], anywhere)
                 machine.access(kind, place, Extent(1, _WIDEST_ALIGNMENT, (), ((0, 1),)))
+    return False
 
 
 def _origins(bases: Iterable[Term]) -> set[int | None]:

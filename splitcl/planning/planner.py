@@ -55,6 +55,13 @@ def _inferred_plan(request: Request) -> Plan:
     return _best(candidates(request, {}))
 
 
+def in_one_piece(request: Request, like: Plan) -> Plan:
+    """A plan that is never split, for a launch ``like`` another but for its scalars. It takes far less finding."""
+    analysis = _analyse(request)
+    arrays = tuple(_array(request, number, analysis, {}) for number in range(len(request.buffers)))
+    return replace(like, granule=like.length, arrays=arrays, cost=analysis.cost)
+
+
 def candidates(request: Request, access: Mapping[str, AccessFunction]) -> list[Plan]:
     """A plan for each dimension that could be split, or the one unsplit plan."""
     names = [p.name for p in request.parameters if p.space in ("global", "constant")]
@@ -90,6 +97,11 @@ def _analyse(request: Request) -> Analysis:
         index: datatypes.unpack(request.parameters[index], packed) for index, packed in request.scalars
     }
     analysis = analyse(request.translations, scalars, request.ndrange, numbers)
+    if analysis.used_nulls:
+        name = request.parameters[analysis.used_nulls[0]].name
+        raise OutOfRangeError(
+            f"{request.kernel}: '{name}' is None, but the launch would access it. Pass an array."
+        )
     for number, buffer in enumerate(request.buffers):
         _check_bounds(request.kernel, buffer, analysis.footprints[number].certain())
     return analysis

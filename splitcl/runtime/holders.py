@@ -22,7 +22,7 @@ from splitcl.runtime.residency import HostClaim, Replica, Storage
 from splitcl.runtime.slots import Bytes
 from splitcl.runtime.transfers import Move, Route
 
-_DENSE = 0.9  # a region that fills this much of its span is sent sooner with its gaps than in pieces
+_DENSE = 0.99  # a region that fills this much of its span is sent sooner with its gaps than in pieces
 _READ_ONLY = cl.mem_flags.USE_HOST_PTR | cl.mem_flags.READ_ONLY
 _READ_WRITE = cl.mem_flags.USE_HOST_PTR | cl.mem_flags.READ_WRITE
 
@@ -136,8 +136,9 @@ class Streamed(Holder):
         base, send = used.base(self._alignment), used.send
         route = Route(self._operand.data, self._operand.origin, block.buffer, base, self._pinned)
         if any(box.steps for box in send.boxes):  # interleaved boxes travel as one
-            dense = send.size > _DENSE * (send.stop - send.start)
-            send = Region.span(send.start, send.stop) if dense else Region.union(map(carried, send.boxes))
+            send = Region.union(map(carried, send.boxes))
+            if send.size > _DENSE * (send.stop - send.start):
+                send = Region.span(send.start, send.stop)
         zeros = Ranges([(base, used.stop)]) if self._guarded else NOTHING
         uploads, downloads = _moves(route, send), _moves(route, used.fetch)
         return Window(block.buffer, base, (block.buffer.int_ptr, base), uploads, downloads, zeros)

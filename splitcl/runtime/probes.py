@@ -52,16 +52,16 @@ def macro_source(names: Sequence[str]) -> str:
     """A kernel that reports which of ``names`` its compiler predefines, and as what."""
     lines = ["__kernel void probe(__global long *out) {"]
     for row, name in enumerate(names):
-        value = f"(long)({name} + 0)" if _has_value(name) else "1"
-        lines += [f"#ifdef {name}", f"out[{2 * row}] = 1; out[{2 * row + 1}] = {value};", "#endif"]
+        value = f"({name} + 0)" if _has_value(name) else "1"
+        answer = f"out[{2 * row}] = {value} < 0 ? -1 : 1; out[{2 * row + 1}] = (long){value};"
+        lines += [f"#ifdef {name}", answer, "#endif"]
     return "\n".join([*lines, "}"])
 
 
 def macro_values(program: cl.Program, queue: cl.CommandQueue, count: int) -> list[int | None]:
     """Run a built ``macro_source``: None for an undefined name, else its integer value."""
-    return [
-        int(value) if defined else None for defined, value in answers(program, "probe", queue, (count, 2))
-    ]
+    rows = answers(program, "probe", queue, (count, 2)).tolist()
+    return [None if not sign else value if sign < 0 else value % 2**64 for sign, value in rows]
 
 
 def answers(

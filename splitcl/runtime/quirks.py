@@ -111,6 +111,11 @@ def explicit_width(device: cl.Device) -> int:
     return 16 if device.native_vector_width_float >= 16 and pocl_version(device.platform) > (3, 0) else 8
 
 
+def gains_from_small_ids(runtime: str) -> bool:
+    """Intel's vectoriser gathers and scatters for ``int i = get_global_id(0)``, unless told that it cannot wrap."""
+    return runtime == "intel"
+
+
 def copies_read_only(runtime: str) -> bool:
     """Intel's runtime copies all of an unaligned array under a ``READ_ONLY`` buffer, and none under another."""
     return runtime == "intel"

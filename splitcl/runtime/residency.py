@@ -22,6 +22,7 @@ from splitcl.runtime.connection import Connection
 from splitcl.runtime.pool import Block
 from splitcl.runtime.slots import Bytes, host_bytes
 
+_MOST_RANGES = 1024
 _MOST_REPLICAS = 64  # on one device; launches on ever new ranges would pile them up
 
 
@@ -110,6 +111,18 @@ class Storage:
             self.on_host = self.on_host | ranges if where is None else self.on_host - ranges
             for replica in self.replicas:
                 replica.valid = replica.valid | ranges if replica is where else replica.valid - ranges
+
+    def defragment(self) -> None:
+        """After many scattered reads or writes on the host, tracking them costs more than moving everything."""
+        most = max(_MOST_RANGES, self.nbytes >> 20)
+        with self.lock:
+            if len(self.blank) > most:
+                self.blank = Ranges(sorted(self.blank, key=lambda own: own[0] - own[1])[: most // 2])
+            if len(self.on_host) > most:
+                self.to_host(span(0, self.nbytes), must=False)
+            for replica in self.replicas:
+                if len(replica.valid) > most and not replica.users:
+                    replica.valid -= self.on_host
 
     def lost(self, ranges: Ranges) -> Ranges:
         """Those of ``ranges`` that are current nowhere."""

@@ -97,7 +97,9 @@ def pace(load: Load, rate: float, measured: bool, slot_bytes: int, staged: int) 
             map(sum, zip(*load.streams, strict=True))
         )  # for a byte in the busier direction
         brief = rate * (_LONGEST if measured else 5 * _LONGEST)  # costly work hides any transfer
-        worthwhile = min(_SMALLEST_TRANSFER * step, brief * _CPU_BRIEFER if load.on_host else brief)
+        worthwhile = min(
+            _SMALLEST_TRANSFER * step, brief * (_CPU_BRIEFER if load.on_host and measured else 1)
+        )
         least = max(least, worthwhile, min(brief, 4 * load.halo * step))
         filling = (0.25 if load.on_host else 0.97) * slot_bytes * step  # a CPU's buffers are host memory too
         widest = load.length / max(map(max, load.streams))  # for a byte of the largest array
