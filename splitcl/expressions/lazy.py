@@ -14,6 +14,7 @@ import dask.array as da
 import numpy as np
 from dask.base import is_dask_collection
 from dask.core import flatten
+from dask.tokenize import tokenize
 
 from splitcl.cluster.blocks import as_declared
 from splitcl.execution.job import check_for_workers
@@ -82,11 +83,12 @@ def _blockwise(label: str, op: str | None, bound: Bound, dtype: DType, options: 
         axes = tuple(range(len(_dask.core.broadcast_shapes(*(array.shape for array in arrays.values())))))
     except ValueError:
         raise mismatch(bound) from None
+    work = (op, bound.expression.text, scalars, dtypes, copy.deepcopy(options))
     return _dask.blockwise(
-        partial(_block, op, bound.expression.text, scalars, dtypes, copy.deepcopy(options)),
+        partial(_block, *work),
         axes,
         *(item for array in arrays.values() for item in (array, axes[len(axes) - array.ndim :])),
-        token=f"splitcl-{label}",
+        name=f"splitcl-{label}-{tokenize(work, *arrays.values())}",
         meta=np.empty((0,) * len(axes), dtype),
         adjust_chunks=dict.fromkeys(axes, 1) if op else None,
     )

@@ -55,11 +55,11 @@ def _inferred_plan(request: Request) -> Plan:
     return _best(candidates(request, {}))
 
 
-def in_one_piece(request: Request, like: Plan) -> Plan:
-    """A plan that is never split, for a launch ``like`` another but for its scalars. It takes far less finding."""
+def in_one_piece(request: Request) -> Plan:
+    """The footprints of a launch that is not split. With no merge rules to find, it takes a fraction of the time."""
     analysis = _analyse(request)
     arrays = tuple(_array(request, number, analysis, {}) for number in range(len(request.buffers)))
-    return replace(like, granule=like.length, arrays=arrays, cost=analysis.cost)
+    return replace(_unsplit(request, "it is repeated", analysis.cost), arrays=arrays)
 
 
 def candidates(request: Request, access: Mapping[str, AccessFunction]) -> list[Plan]:
