@@ -173,3 +173,15 @@ def test_scalars_that_move_the_footprints_move_the_copies():
     for k in range(60):
         kernel(x, y, k, 1, global_size=50, **COPYING)
     assert_identical(y, expected)
+
+
+@pytest.mark.parametrize("resident", [False, True], ids=["in place", "resident"])
+def test_the_report_of_a_repeat_has_the_array_that_its_scalars_choose(resident):
+    kernel = splitcl.Kernel("""
+    __kernel void either(__global int *a, __global int *b, int m) {
+        if (m) b[get_global_id(0) + m] = 1; else a[get_global_id(0)] = 1;
+    }""")
+    args = [(splitcl.zeros if resident else np.zeros)(2000, i32) for _ in "ab"]
+    for m in (1000, 0, 0, 0, 1000):
+        report = kernel(*args, m, global_size=64, **(COPYING if resident else {"devices": "cpu"}))
+    assert any(w.array == "b" and w.start <= 4000 < w.stop for w in report.chunks[0].windows)

@@ -81,6 +81,16 @@ def test_a_header_that_is_named_through_a_macro_is_read_anew(devices, tmp_path):
         assert y[:4].tolist() == [value] * 4
 
 
+def test_a_read_only_array_does_not_make_a_later_one_count_as_unwritten():
+    body = f"gp p = (gp)x; if (y[0]) {{ {AGAIN} }}"
+    unsure, (x, y) = splitcl.Kernel(kernel("typedef __global int *gp;", body)), arrays()
+    options = {"global_size": 4, "devices": splitcl.devices(PAIR)[1:], "memory": "copy"}
+    for writeable in (False, False, False, True):
+        x.flags.writeable = y[0] = writeable
+        unsure(x, y, **options)
+    assert x[:5].tolist() == [19, 20, 21, 22, 5]
+
+
 def test_a_null_pointer_that_is_surely_read_is_an_error():
     _, y = arrays()
     with pytest.raises(OutOfRangeError, match="'x' is None"):

@@ -40,11 +40,17 @@ class Patch(NamedTuple):
     mask: npt.NDArray[np.bool_] | None = None  # the bytes that count, if not all do
 
 
-def as_declared(label: str, dtype: np.dtype[Any], block: Any) -> npt.NDArray[Any]:
-    """Dask does not check that a block is what its array declares, and a kernel would misread it."""
+def as_declared(
+    label: str, dtype: np.dtype[Any], block: Any, *, floats_convert: bool = False
+) -> npt.NDArray[Any]:
+    """Dask does not check that a block is what its array declares, and a kernel would misread it.
+
+    Some of its own functions, such as ``percentile``, give floats of another width than they declare.
+    """
     refuse_masked(label, block)
     array = np.asarray(block)
-    if array.dtype.newbyteorder("=") != dtype.newbyteorder("="):
+    converts = floats_convert and array.dtype.kind == dtype.kind == "f"
+    if not converts and array.dtype.newbyteorder("=") != dtype.newbyteorder("="):
         raise ArgumentTypeError(
             f"{label} is declared as {dtype}, but has a block of {array.dtype}. "
             "Correct the dtype= or meta= of the step that makes it."

@@ -96,6 +96,7 @@ class Job:
     arguments: Arguments
     roster: Roster
     memory: str
+    trusts_const: bool
     least_chunks: int = 1
     finished: bool = False  # every result is in the user's arrays
 
@@ -125,7 +126,8 @@ def prepare(recipe: Recipe, access: Mapping[str, AccessFunction], call: Call) ->
     variants = _variants(recipe, roster)
     variant, arguments = _bind(variants, roster, call.args)
     translations = [variants[position].translation for position in roster.usable]
-    if not all(translation and translation.trace.followed for translation in translations):
+    trusts_const = all(translation and translation.trace.followed for translation in translations)
+    if not trusts_const:
         distrust_const(arguments.operands)
     images.describe(variant.name, variant.parameters, arguments.values, variant.source.text)
     request = request_for([variants[position] for position in roster.usable], arguments, call)
@@ -139,7 +141,7 @@ def prepare(recipe: Recipe, access: Mapping[str, AccessFunction], call: Call) ->
                 f"{devices[position].name} gives wrong ids for an unsplit launch with an offset past 2**31."
             )
             roster.leave_out(position, DeviceError(problem))
-    return Job(recipe, variant, request, plan, arguments, roster, call.memory)
+    return Job(recipe, variant, request, plan, arguments, roster, call.memory, trusts_const)
 
 
 def request_for(variants: Sequence[Variant], arguments: Arguments, call: Call) -> Request:

@@ -34,6 +34,7 @@ from splitcl.reporting.records import ChunkRecord, DeviceRecord, Phase, Records,
 from splitcl.reporting.report import Report
 from splitcl.runtime import pins, process
 from splitcl.runtime.holders import host_buffer
+from splitcl.runtime.lane import Lane
 from splitcl.runtime.residency import Replica, Storage
 from splitcl.runtime.roundtrip import Itinerary, RoundTrip
 from splitcl.scheduling import teams
@@ -61,6 +62,8 @@ def shortcut_for(launch: Launch, args: Sequence[Any]) -> Shortcut | None:
     stored = launch.staffing is not None and any(launch.staffing.stored)
     if launch.awaits_pins or not lane.layout.is_simple or (stored and job.plan.is_declared):
         return None
+    if not job.trusts_const and not all(operand.written for operand in job.arguments.operands):
+        return None  # the next call's arrays may be writeable, and so be written
     if any(parameter.space in ("image", "sampler") for parameter in job.variant.parameters):
         return None
     for operand, mode in zip(job.arguments.operands, lane.layout.modes, strict=True):
@@ -74,15 +77,17 @@ def shortcut_for(launch: Launch, args: Sequence[Any]) -> Shortcut | None:
     return Shortcut(launch, args, itinerary) if itinerary.nbytes <= ROUND_TRIP_BYTES else None
 
 
-def _repeated(job: Job, windows: Sequence[WindowRecord]) -> list[WindowRecord]:
-    """The windows as a repeat has them: it stages pinned arrays too, and takes whole arrays in place."""
-    sizes = {array.name: array.nbytes for array in job.plan.arrays}
-    return [
-        w._replace(offset=0, start=0, stop=sizes[w.array])
-        if w.strategy == "sub-buffer"
-        else w._replace(strategy=w.strategy.removeprefix("pinned "))  # type: ignore[arg-type]
-        for w in windows
-    ]
+def _repeated(job: Job, lane: Lane) -> dict[int, WindowRecord]:
+    """The windows as a repeat has them, by parameter: it stages pinned arrays too, and takes whole arrays in place."""
+    first, windows = {window.array: window for window in lane.chunks[0].record.windows}, {}
+    for operand, mode in zip(job.arguments.operands, lane.layout.modes, strict=True):
+        if mode is Mode.IN_PLACE:
+            windows[operand.parameters[0]] = WindowRecord(operand.name, "sub-buffer", 0, 0, 0, operand.nbytes)
+        elif window := first.get(operand.name):
+            windows[operand.parameters[0]] = (
+                window._replace(strategy="copy") if window.strategy == "pinned copy" else window
+            )
+    return windows
 
 
 class Shortcut:
@@ -104,12 +109,10 @@ class Shortcut:
         self._usual = self._hidden(itinerary.shifts)
         self._reason = round_.assignment.reason
         self._devices = [(record.name, tuple(record.notes)) for record in job.roster.records]
-        self._position, self._windows = lane.position, _repeated(job, lane.chunks[0].record.windows)
+        self._position, self._windows = lane.position, _repeated(job, lane)
         self._repeatable = all(  # until the results are delivered, a failure has changed nothing
             operand.parameters[0] in itinerary.shifts for operand in job.arguments.operands if operand.written
         )
-        operands = job.arguments.operands
-        self._firsts = [o.parameters[0] for o, used in zip(operands, plan.whole, strict=True) if used.stop]
         self._uses = Uses(job, lane.layout)
 
     def _hidden(self, shifts: dict[int, int]) -> list[list[int]]:
@@ -136,7 +139,7 @@ class Shortcut:
                 self._history.record_time((self._position,), self._load, stop - start)
             if stop - start > self._too_slow:  # the data has made it costlier, so another team may be better
                 self._until = 0
-            handles = [values[index].int_ptr for index in self._firsts]
+            handles = [values[index].int_ptr for index in self._windows]
             times = (start, stop) if trip is None else (start, trip.sent, trip.computed, stop)
             return Report(
                 stop - began, lambda: self._records([time - began for time in times], handles, residents)
@@ -262,7 +265,7 @@ class Shortcut:
     def _records(self, times: list[float], handles: list[int], residents: list[Use]) -> Records:
         plan = self._plan
         windows, reached = [], {own.name: own.window[:2] for own in residents if own.window}
-        for window, handle in zip(self._windows, handles, strict=True):
+        for window, handle in zip(self._windows.values(), handles, strict=True):
             start, stop = reached.get(window.array, (window.start, window.stop))
             offset = window.offset + start - window.start
             windows.append(window._replace(buffer=handle, offset=offset, start=start, stop=stop))

@@ -48,7 +48,13 @@ class Uses:
         if self._fixed:
             return None
         cost, found = _analysed(self._request._replace(scalars=scalars), self._stored)
-        return found if cost <= 2 * self._cost else None  # else another team may be faster
+        alike = all(
+            bool(a.needed or a.changed) == bool(b.needed or b.changed)
+            for a, b in zip(found, self._usual, strict=True)
+        )
+        return (
+            found if alike and cost <= 2 * self._cost else None
+        )  # on costlier work another team may be faster
 
 
 @lru_cache(maxsize=4096)

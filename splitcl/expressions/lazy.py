@@ -30,11 +30,16 @@ _dask: Any = da  # its functions have no annotations
 
 
 def by_block(operands: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the operands with each stored array, such as Zarr's, as a Dask array, so that it is not loaded whole."""
+    """Return the operands with each stored array, such as Zarr's, as a Dask array, so that it is not loaded whole.
+
+    Its name is a new one, as Dask's own would not change with its values.
+    """
     if not any(map(is_lazy, operands.values())):
         return dict(operands)
     return {
-        name: _dask.from_array(value) if hasattr(value, "chunks") and not is_dask_collection(value) else value
+        name: _dask.from_array(value, name=False)
+        if hasattr(value, "chunks") and not is_dask_collection(value)
+        else value
         for name, value in operands.items()
     }
 
@@ -103,7 +108,7 @@ def _block(
     *blocks: Any,
 ) -> Any:
     arrays = {
-        name: as_declared(f"operand {name!r}", dtype, block)
+        name: as_declared(f"operand {name!r}", dtype, block, floats_convert=True)
         for (name, dtype), block in zip(dtypes.items(), blocks, strict=True)
     }
     bound = bind(parse(text), scalars | arrays)

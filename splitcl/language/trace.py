@@ -116,7 +116,9 @@ def _argument(index: int, declared: Declared, is_array: bool) -> Value:
 
 
 def _execute(machine: Statements, kernel: Function, arguments: Sequence[Value]) -> bool:
-    """Follow the body. False where that fails: then every array may be accessed anywhere."""
+    """Follow the body. False where that fails: then every array may be accessed anywhere, and a const one
+    counts as written if any pointer is cast.
+    """
     try:
         machine.inline(kernel, arguments)
         return True
@@ -127,10 +129,17 @@ def _execute(machine: Statements, kernel: Function, arguments: Sequence[Value]) 
     except RecursionError:
         machine.refuse("the kernel nests too deeply to follow")
     machine.forget()
+    names = machine.program.called_from(kernel.name)
+    casts = any(
+        isinstance(node, c_ast.Cast) and isinstance(node.to_type.type, c_ast.PtrDecl)
+        for function in machine.program.functions
+        if function.name in names
+        for node in function.nodes
+    )
     anywhere = terms.unknown(LONG, "is not understood")
     for argument in arguments:
         if isinstance(argument.type, Pointer):
-            for kind in ("read", "write") if not argument.type.const else ("read",):
+            for kind in ("read", "write") if casts or not argument.type.const else ("read",):
                 place = Memory(LONG, argument.leaves[0], anywhere)
                 machine.access(kind, place, Extent(1, _WIDEST_ALIGNMENT, (), ((0, 1),)))
     return False

@@ -119,7 +119,8 @@ def distrust_const(operands: list[Operand]) -> None:
     for operand in operands:
         array = operand.array
         others = [other.array for other in operands if other is not operand and other.array is not None]
-        if array is None or (array.flags.writeable and not any(overlap(array, other) for other in others)):
+        shared = array is not None and (_repeats_elements(array) or any(overlap(array, o) for o in others))
+        if array is None or (not shared and array.flags.writeable):
             operand.written = True
 
 

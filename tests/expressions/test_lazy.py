@@ -65,6 +65,8 @@ def test_errors_come_while_the_graph_is_built():
 def test_a_block_counts_as_the_dtype_that_its_array_declares():
     x, tenth = da.from_array(X, 20), da.from_delayed(dask.delayed(0.1), (), "f8")
     assert_same(evaluate("x * tenth", x=x, tenth=tenth).compute(), X * np.float64(0.1))
+    wider = x.map_blocks(lambda block: block.astype("f8"), dtype="f4")
+    assert_same(evaluate("x - w", x=x, w=wider).compute(), X - X)
     with pytest.raises(ArgumentTypeError, match="'w' is declared as int32, but has a block of float32"):
         reduce("max", "w", w=x.map_blocks(np.abs, dtype="i4")).compute()
 
@@ -74,6 +76,7 @@ def test_a_stored_array_beside_a_dask_array_is_read_by_block():
     result = evaluate("x + stored", x=da.from_array(X, 20), stored=stored)
     stored[:] = X
     assert_same(result.compute(), 2 * X)
+    assert evaluate("x + stored", x=da.from_array(X, 20), stored=stored).name != result.name
 
 
 def test_a_graph_is_built_with_no_device_and_the_same_keys_in_each_process():

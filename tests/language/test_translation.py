@@ -142,6 +142,7 @@ def test_a_kernel_that_cannot_be_split_says_why(text, before, reason):
 def test_a_body_that_cannot_be_followed_may_write_all_but_its_const_arrays():
     text = "kernel void k(global const int *a, global int *b, global int *c) { mystery(%s); }"
     assert (read(text % "a").read, read(text % "a").written) == ({0, 1, 2}, {1, 2})
+    assert read(text % "(global int *)a").written == {0, 1, 2}
     assert not read(text % "a").trace.followed
 
 
