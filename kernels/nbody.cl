@@ -45,8 +45,8 @@ __kernel void nbody(long n, __global const REAL *positions, __global const REAL 
             const JOIN(REAL, 4) other = tile[j];
 #endif
             const V(REAL) dx = other.x - x, dy = other.y - y, dz = other.z - z;
-            const V(REAL) squared = dx * dx + (dy * dy + (dz * dz + softening_squared));
-            const V(REAL) inverse = squared > 0 ? rsqrt(squared) : (V(REAL))(0);
+            const V(REAL) squared = dx * dx + (dy * dy + dz * dz);
+            const V(REAL) inverse = squared > 0 ? rsqrt(squared + softening_squared) : (V(REAL))(0);
             const V(REAL) pull = other.w * inverse * inverse * inverse;
             px += pull * dx;
             py += pull * dy;

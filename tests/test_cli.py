@@ -82,7 +82,7 @@ def test_memory_prints_its_tables_and_draws_its_plot(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("spec", "status", "words"), [("cpu", 0, "ran correctly"), ("?", 1, "Nothing works")]
+    ("spec", "status", "words"), [("cpu", 0, "ran correctly"), ("?", 1, "No device was tested")]
 )
 def test_doctor_fails_only_when_nothing_works(spec, status, words):
     result = run("doctor", "--devices", spec)
@@ -106,5 +106,6 @@ def test_a_plot_that_cannot_be_made_fails_before_any_measuring(command, monkeypa
     monkeypatch.delattr(diagnostics, command)
     assert_one_line_error(run(command, "--plot", tmp_path / "missing" / "a.png"), "there is no folder")
     assert_one_line_error(run(command, "--plot", tmp_path / "a.doc"), "End the name in .png")
+    assert_one_line_error(run(command, "--plot", tmp_path / "a.pgf"), "End the name in .png")
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     assert_one_line_error(run(command, "--plot", tmp_path / "a.png"), "pip install matplotlib")

@@ -375,3 +375,15 @@ def test_at_full_size_cpu_and_gpu_code_together_write_disjoint_ranges(monkeypatc
             if array.written
         ]
         assert set(written) == {(Merge.RANGE, 0)}, plan
+
+
+@pytest.mark.parametrize("softening", [0, 1e-20, 1e-13])
+def test_a_body_does_not_pull_on_itself_however_small_the_softening(softening):
+    accelerations = kernels.nbody(np.float32([[0, 0, 0], [1, 0, 0]]), np.ones(2, np.float32), softening)
+    np.testing.assert_allclose(accelerations, [[1, 0, 0], [-1, 0, 0]], rtol=1e-5)
+
+
+def test_black_scholes_fills_two_columns_of_one_array():
+    prices, both = uniform(100) + 1, np.zeros((100, 2), np.float32)
+    kernels.black_scholes(prices, prices, prices, 0.02, 0.3, out=(both[:, 0], both[:, 1]))
+    assert_same(both.T, np.stack(kernels.black_scholes(prices, prices, prices, 0.02, 0.3)))

@@ -20,6 +20,17 @@ CASES = {
         True,
     ),
     "comma operator": ("#define V (1000, i)", "int2 v = (int2)(V); y[v.x] = x[i];", True),
+    "true as a vector": ("", "int2 live = true; if (any(live)) y[i + 300 + 300 * live.x] = x[i];", True),
+    "a struct through its first field": (
+        "typedef struct { int t[1]; int a; } S;",
+        "S s; s.a = 0; ((S *)s.t)->a = 256; y[s.a + i] = 1;",
+        False,
+    ),
+    "a struct that starts with an array": (
+        "typedef struct { int t[1]; int a; } S; void set(S *s) { s->t[0] = 3; }",
+        "S s, *none = 0; set(&s); y[i] = s.t[0];",
+        True,
+    ),
     "vector literal": ("", "int2 v = (int2)(min(i, 9), i); y[v.y] = x[v.x];", True),
     "names like built-ins": (
         "int atom_type(__global const int *p, int i) { return p[i]; }"

@@ -62,6 +62,8 @@ class Health(Result):
         failed = [device for device in self.devices if device.failure is not None]
         sentences += [f"{d.name} fails: {d.failure}. {remedies.for_failure(d.failure or '')}" for d in failed]
         if not self.ok:
+            if not self.devices and any(driver.loaded for driver in self.drivers):
+                return [*sentences, "No device was tested."]
             return [*sentences, "Nothing works: splitcl cannot run a kernel."]
         working = [device for device in self.devices if device.failure is None]
         if any(not d.skipped for d in failed) and (specs := _specs_avoiding(failed, working)):

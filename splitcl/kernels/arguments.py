@@ -13,6 +13,7 @@ from splitcl.arrays import Array, empty, host_empty
 from splitcl.errors import ArgumentTypeError, ArgumentValueError
 from splitcl.expressions.dtypes import DType
 from splitcl.expressions.operands import Shape, as_ndarray, is_lazy, native
+from splitcl.planning.arguments import overlap
 
 #: What a function takes as an array, and what it returns.
 Operand: TypeAlias = ArrayLike | Array
@@ -103,4 +104,4 @@ def apart(data: Data, out: Data) -> Data:
     if isinstance(data, Array) or isinstance(out, Array):
         shared = isinstance(data, Array) and isinstance(out, Array) and data.storage is out.storage
         return np.asarray(data) if shared else data
-    return data.copy() if np.may_share_memory(data, out) else data
+    return data.copy() if overlap(data, out) else data

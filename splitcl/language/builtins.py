@@ -16,6 +16,7 @@ from splitcl.language.machine import AtomicUse, Extent, Machine, Memory
 from splitcl.language.syntax import ASSEMBLY
 from splitcl.language.terms import Term
 from splitcl.language.types import (
+    BOOL,
     BUILTIN_TYPES,
     FLOAT,
     INT,
@@ -59,8 +60,8 @@ _LIMITS = {
 _CONSTANTS = {
     **{name.replace("SHORT", "SHRT"): value for name, value in _LIMITS.items()},
     "CHAR_BIT": values.constant(8),
-    "true": values.constant(1),
-    "false": values.constant(0),
+    "true": values.constant(1, BOOL),
+    "false": values.constant(0, BOOL),
     "NULL": Value(Pointer(VOID), (values.NULL, values.ZERO)),
 }
 _FLOAT_CONSTANT = re.compile(r"M_\w+|(FLT|DBL|HALF)_(MAX|MIN|EPSILON)|MAXFLOAT|HUGE_VALF?|INFINITY|NAN")

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from splitcl.language import terms, values
 from splitcl.language.flow import Path, State, Variable
+from splitcl.language.limits import Refused
 from splitcl.language.loops import Loop
 from splitcl.language.ranges import Range
 from splitcl.language.terms import Term, Unknown
@@ -20,6 +21,7 @@ from splitcl.language.types import (
     VOID,
     Array,
     Pointer,
+    Record,
     Scalar,
     Type,
     Vector,
@@ -160,6 +162,10 @@ class Machine:
     def convert(self, value: Value, type_: Type) -> Value:
         """A conversion, which lets a pointer escape if the result is no pointer."""
         converted = values.convert(value, type_)
+        if isinstance(type_, Pointer) and not type_.space and _hides_a_field(type_.target):
+            source = value.type.target if isinstance(value.type, Pointer) else None
+            if source is not type_.target and converted.leaves[0] is not values.NULL:
+                raise Refused("a pointer is cast to one to a private struct")
         if converted.leaves is not value.leaves and type_ is not BOOL and type_ is not VOID:
             self.escape(value)
             if isinstance(value.type, Pointer) and is_integer(type_):
@@ -214,3 +220,11 @@ class Machine:
             leaves[pick] = leaf
         self.state.variables[variable] = tuple(leaves)
         return value
+
+
+def _hides_a_field(type_: Type) -> bool:
+    """Whether a struct starts with an array or a union. A pointer to that gives away its other fields."""
+    if not isinstance(type_, Record) or type_.union or not type_.fields:
+        return False
+    first = type_.fields[0].type
+    return isinstance(first, Array) or (isinstance(first, Record) and first.union) or _hides_a_field(first)

@@ -26,7 +26,7 @@ def new_figure(width: float, height: float) -> Figure:
 
 def check_destination(path: Destination) -> None:
     """Raise unless matplotlib is there and can write this kind of file."""
-    formats = new_figure(1, 1).canvas.get_supported_filetypes()
+    formats = new_figure(1, 1).canvas.get_supported_filetypes().keys() - {"pgf"}  # that one needs LaTeX
     if os.path.splitext(path)[1][1:].lower() not in formats:
         raise ArgumentValueError(f"Cannot draw to '{path}'. End the name in .png, .svg or .pdf.")
 
