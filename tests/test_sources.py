@@ -5,7 +5,7 @@ import pytest
 
 import splitcl
 from splitcl.errors import OutOfRangeError
-from tests.support import PAIR, PAIRS, assert_matches_plain
+from tests.support import PAIR, PAIRS, assert_identical, assert_matches_plain
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
 
@@ -54,6 +54,20 @@ CASES = {
     "layout pragma": ("#pragma options align=packed\ntypedef struct { char a; int b; } S;", FIELD, False),
 }
 
+GUARDS = {
+    "j != 0": lambda j: j != 0,
+    "j > 0": lambda j: j > 0,
+    "j != 200": lambda j: j != 200,
+    "j + 3 != 200": lambda j: j != 197,
+    "get_global_size(0) - j < 100": lambda j: j > 156,
+    "j <= get_global_offset(0) - 1": lambda j: j >= 0,
+    "j > 200 || j < 200": lambda j: j != 200,
+    "j - 1 > 48 || j <= 0": lambda j: (j > 49) | (j == 0),
+    "j * 2 != 0": lambda j: j != 0,
+    "j > (int)get_global_offset(0) || j > 2": lambda j: j > 0,
+    "j < 3 || j >= 250": lambda j: (j < 3) | (j >= 250),
+}
+
 
 def kernel(before, body, first=""):
     head = "__kernel void k(__global const int *x, __global int *y)"
@@ -90,6 +104,17 @@ def test_a_header_that_is_named_through_a_macro_is_read_anew(devices, tmp_path):
         x, y = arrays()
         splitcl.Kernel.from_file(tmp_path / "k.cl")(x, y, global_size=4, devices=devices)
         assert y[:4].tolist() == [value] * 4
+
+
+@pytest.mark.parametrize("devices", PAIRS)
+@pytest.mark.parametrize("kind", ["size_t", "int", "uint"])
+@pytest.mark.parametrize("guard", GUARDS)
+def test_a_guard_on_the_id_picks_the_same_items_in_every_chunk(guard, kind, devices):
+    """Intel's runtime crashes on some of these in a plain launch, so the reference is NumPy."""
+    source = kernel("", f"{kind} j = get_global_id(0); if ({guard}) return; y[get_global_id(0)] += x[j];")
+    x, y = arrays()
+    splitcl.Kernel(source)(x, y, global_size=256, devices=devices, memory="copy", shares=(1, 1))
+    assert_identical(y, np.where(GUARDS[guard](x - 1) | (x > 256), 0, x))
 
 
 def test_a_read_only_array_does_not_make_a_later_one_count_as_unwritten():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from loguru import logger
 
 from splitcl.errors import BuildError
-from splitcl.language.rewrite import LARGE_ID, SMALL_IDS
+from splitcl.language.rewrite import LARGE_ID, SMALL_IDS, TRUE_OFFSETS
 from splitcl.language.signature import Parameter
 from splitcl.language.source import Source
 from splitcl.language.translation import Translation, Unreadable, translate
@@ -83,11 +83,7 @@ class Recipe:
 
     def program(self, device: Device, plan: Plan) -> Program:
         """The kernel built from the rewritten text; or, for an unsplit launch, from the text that the user wrote."""
-        shape, translation = plan.ndrange, self.variant(device).translation
-        header = None if plan.refusal else ""
-        gains = translation and translation.trace.bounds_ids and quirks.gains_from_small_ids(device.runtime)
-        if gains and not plan.refusal and max(map(add, shape.offset, shape.size)) <= LARGE_ID:
-            header = SMALL_IDS
+        header = _header(device, self.variant(device).translation, plan)
         key = (device.connection, header)
         if key not in self._programs:
             with self._lock:
@@ -109,7 +105,18 @@ class Recipe:
             refusal = f"the rewritten source does not build on {device.name}"
             self._variants[connection] = self._as_the_driver_reads(connection, source, refusal)
             raise MustRunUnsplit from None
-        return Program(device, program, variant.name, variant.parameters, translation.hidden)
+        offsets = header == TRUE_OFFSETS
+        return Program(device, program, variant.name, variant.parameters, translation.hidden, offsets)
+
+
+def _header(device: Device, translation: Translation | None, plan: Plan) -> str | None:
+    """What goes in front of the rewritten text; or None, where the user's own text runs."""
+    if plan.refusal or translation is None:
+        return None
+    if not quirks.is_particular_about_ids(device.runtime):
+        return ""
+    small = max(map(add, plan.ndrange.offset, plan.ndrange.size)) <= LARGE_ID
+    return SMALL_IDS if small and translation.trace.ids.promised else TRUE_OFFSETS
 
 
 def with_device_macros(source: Source, is_cpu: bool, width: int) -> Source:

@@ -4,9 +4,8 @@ The edits are made on the very tokens that were analysed. Work-item functions ta
 parameters, which are passed on to each function that needs them. Each global pointer is moved back by a
 hidden shift, so that the kernel keeps its global indices. Functions that the kernel never calls are dropped.
 
-Intel's vectoriser runs a kernel 4 to 8 times as fast if it sees that neighbouring work-items have consecutive ids.
-Behind a guard on the id, or in several dimensions, it sees that only if an id that the kernel cuts to 32 bits has its
-offset added in 32 bits. Elsewhere it needs a promise that the id is small, which would hide a guard from it.
+Intel's compiler needs more, as ``guards`` explains, and one of two headers in front of the text turns that on. With
+``TRUE_OFFSETS`` a launch passes the driver's own offset, and zeros as the hidden first ids.
 """
 
 from __future__ import annotations
@@ -16,6 +15,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from splitcl.language.guards import IdStyle
 from splitcl.language.limits import Unreadable
 from splitcl.language.signature import Parameter
 from splitcl.language.syntax import Function, Program, declarator, position
@@ -51,9 +51,11 @@ _LINEAR_ID = "get_global_linear_id"
 _LEADING_PRAGMA = re.compile(r"#pragma (OPENCL|STDC|clang fp|float_control)\b")  # Some must open their block.
 _DIMENSIONS = (0, 1, 2)
 
-#: A launch whose ids are all under this may build the text with ``SMALL_IDS`` in front.
+TRUE_OFFSETS = "#define splitcl_fenced\n#define splitcl_true_offsets\n"
+SMALL_IDS = "#define splitcl_fenced\n#define splitcl_small_ids\n"
+
+#: ``SMALL_IDS`` promises that every id is under this.
 LARGE_ID = 2**31 - 2**16
-SMALL_IDS = "#define splitcl_small_ids\n"
 
 _BOUNDED = """#ifdef splitcl_small_ids
 size_t splitcl_small_{kind}({kind} id) {{ __builtin_assume(id < {bound}); return id; }}
@@ -61,16 +63,28 @@ size_t splitcl_small_{kind}({kind} id) {{ __builtin_assume(id < {bound}); return
 #define splitcl_small_{kind}
 #endif
 """
+_FENCE = """#ifdef splitcl_fenced
+#define splitcl_fence __asm__ volatile("");
+#else
+#define splitcl_fence
+#endif
+"""
+_ADDED = """#ifdef splitcl_true_offsets
+#define splitcl_added(first) 0
+#else
+#define splitcl_added(first) first
+#endif
+"""
 
 
 def rewrite(program: Program, kernel: Function, trace: Trace) -> tuple[str, tuple[Hidden, ...]]:
     """The text that devices compile, and the kernel's hidden parameters."""
-    return _Rewriter(program, kernel, trace).run(trace.parameters)
+    return _Rewriter(program, kernel, trace.ids).run(trace.parameters)
 
 
 class _Rewriter:
-    def __init__(self, program: Program, kernel: Function, trace: Trace) -> None:
-        self._program, self._kernel, self._trace = program, kernel, trace
+    def __init__(self, program: Program, kernel: Function, ids: IdStyle) -> None:
+        self._program, self._kernel, self._ids = program, kernel, ids
         self._words = [token.text for token in program.tokens]
         self._helpers: dict[str, str] = {}
 
@@ -79,6 +93,9 @@ class _Rewriter:
         hidden = self._answer_all()
         shifts = [Hidden("shift", index) for index, each in enumerate(parameters) if each.space == "global"]
         self._shift_pointers(shifts)
+        if self._ids.fenced:
+            self._helpers["fence"] = _FENCE
+            self._words[position(kernel.body)] += " splitcl_fence"
         hidden[kernel.name] += shifts
         for function in program.functions:
             if function.name in hidden:
@@ -120,13 +137,7 @@ class _Rewriter:
         answer, argument = _ANSWERS[name], self._words[at + 2].rstrip("uU")
         if close == at + 3 and argument in ("0", "1", "2"):
             needed = Hidden(answer.kind, int(argument))
-            narrow = at in self._trace.narrow_ids
-            value = _expression(name, argument, needed.name, narrow)
-            if name == "get_global_id" and self._trace.bounds_ids:
-                kind = "uint" if narrow else "size_t"
-                self._helpers[kind] = _BOUNDED.format(kind=kind, bound=LARGE_ID)
-                value = f"splitcl_small_{kind}{value}"
-            self._replace(at, close, value)
+            self._replace(at, close, self._value(name, argument, needed.name, at in self._ids.narrow))
             return [needed]
         needs = [Hidden(answer.kind, index) for index in _DIMENSIONS]
         value = _expression(name, "d", f"(d == 0 ? x : d == 1 ? y : d == 2 ? z : {answer.beyond})")
@@ -134,6 +145,16 @@ class _Rewriter:
         self._words[at] = f"splitcl_{name}"
         self._append(at + 1, [each.name for each in needs])
         return needs
+
+    def _value(self, name: str, dimension: str, hidden: str, narrow: bool) -> str:
+        if name == "get_global_id" and not narrow:
+            self._helpers["added"], hidden = _ADDED, f"splitcl_added({hidden})"
+        value = _expression(name, dimension, hidden, narrow)
+        if name == "get_global_id" and self._ids.promised:
+            kind = "uint" if narrow else "size_t"
+            self._helpers[kind] = _BOUNDED.format(kind=kind, bound=LARGE_ID)
+            return f"splitcl_small_{kind}{value}"
+        return value
 
     def _pass_on(self, function: Function, hidden: dict[str, list[Hidden]]) -> None:
         self._append(function.opening, [f"long {each.name}" for each in hidden[function.name]])

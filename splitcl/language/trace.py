@@ -9,6 +9,7 @@ from pycparser import c_ast  # type: ignore[import-untyped]
 
 from splitcl.language import terms, values
 from splitcl.language.declarations import Declared, type_name
+from splitcl.language.guards import IdStyle, id_style
 from splitcl.language.limits import Refused, Unreadable
 from splitcl.language.loops import Loop
 from splitcl.language.machine import Access, Extent, Memory
@@ -36,8 +37,7 @@ class Trace:
     deciding: tuple[int, ...]
     item_functions: frozenset[str]  # Those that footprints depend on.
     touches_double: bool
-    narrow_ids: frozenset[int]  # The positions of the calls that are best offset in 32 bits.
-    bounds_ids: bool  # Whether it gains from a promise that its ids are small.
+    ids: IdStyle
     double_names: frozenset[str]  # The program's typedefs that stand for double precision.
 
 
@@ -67,7 +67,6 @@ def trace(program: Program, kernel: Function) -> Trace:
     inputs = _inputs(
         [*guards, *(access.offset for access in every), *(each.counter for each in machine.loops)]
     )
-    is_guarded = any(term.op == "item" for term in _inputs(guards))
     is_flat = len({term.data[1] for term in inputs if term.op == "item"}) < 2
     exposed = _origins(machine.exposed)
     for index in arrays.keys() & (exposed | _origins(machine.escaped) if None in exposed else exposed):
@@ -86,8 +85,7 @@ def trace(program: Program, kernel: Function) -> Trace:
         deciding=tuple(sorted({term.data[0] for term in inputs if term.op == "scalar"})),
         item_functions=frozenset(term.data[0] for term in inputs if term.op == "item"),
         touches_double=machine.touches_double,
-        narrow_ids=frozenset(() if is_flat and not is_guarded else machine.narrowed),
-        bounds_ids=not is_guarded and (is_flat or not machine.loops),
+        ids=id_style(every, machine.narrowed, flat=is_flat, loops=bool(machine.loops)),
         double_names=frozenset(name for name, each in typedefs.items() if holds_double(each.type)),
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import starmap
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -55,8 +56,12 @@ class Program:
         name: str,
         parameters: Sequence[Parameter],
         hidden: Sequence[Hidden] | None,
+        offsets: bool = True,
     ) -> None:
-        """``hidden`` is None for the user's own text, which can only run as one plain launch."""
+        """``hidden`` is None for the user's own text, which can only run as one plain launch.
+
+        With ``offsets``, the driver is given each tile's first ids, and the hidden ones are zeros.
+        """
         self.kernel = cl.Kernel(program, name)
         types = [np.void if parameter.space == "private" else None for parameter in parameters]
         self.kernel.set_scalar_arg_dtypes(types + [np.int64] * len(hidden or ()))
@@ -65,7 +70,7 @@ class Program:
         if quirks.understates_group_limit(device.runtime):
             self.largest_group = device.connection.largest_group
         self.local_bytes = self.kernel.get_work_group_info(info.LOCAL_MEM_SIZE, device.cl_device)
-        self._hidden = hidden
+        self._hidden, self._offsets = hidden, offsets
         self._connection = device.connection
         self._compute_units = device.compute_units
         self._recompiles = quirks.recompiles_for_local_size(device.runtime)
@@ -104,7 +109,11 @@ class Program:
             else:
                 side = shape.local[index] if shape.local else 1
                 origin, size, offset = tile.origin[index], shape.size[index], shape.offset[index]
-                answers = {"first": offset + origin, "group": origin // side, "groups": size // side}
+                answers = {
+                    "first": 0 if self._offsets else offset + origin,
+                    "group": origin // side,
+                    "groups": size // side,
+                }
                 values.append({**answers, "size": size, "offset": offset}[kind])
         return values
 
@@ -119,7 +128,8 @@ class Program:
     ) -> None:
         """Add one tile's event to ``events``. ``values`` are the user's arguments, then the hidden ones."""
         self.kernel.set_args(*values)
-        offset = plan.ndrange.offset if self._hidden is None and any(plan.ndrange.offset) else None
+        first = tuple(map(add, plan.ndrange.offset, tile.origin)) if self._offsets else ()
+        offset = first if any(first) else None
         # With no Python code between the call and the list, no interrupt can lose the event.
         events.extend(
             starmap(cl.enqueue_nd_range_kernel, [(queue, self.kernel, tile.size, tile.local, offset, after)])

@@ -111,8 +111,8 @@ def explicit_width(device: cl.Device) -> int:
     return 16 if device.native_vector_width_float >= 16 and pocl_version(device.platform) > (3, 0) else 8
 
 
-def gains_from_small_ids(runtime: str) -> bool:
-    """Intel's vectoriser gathers and scatters for ``int i = get_global_id(0)``, unless told that it cannot wrap."""
+def is_particular_about_ids(runtime: str) -> bool:
+    """Intel's compiler gets ``if (id + offset != 0) return`` wrong, and is slow on an ``int`` id that might wrap."""
     return runtime == "intel"
 
 

@@ -170,7 +170,7 @@ def test_only_what_is_needed_is_hidden_and_constant_pointers_are_not_shifted():
 
 
 def test_an_id_is_offset_in_32_bits_only_where_its_high_bits_are_dropped():
-    text = "kernel void k(global long *a, int n) { %s i = %s; if (i < n) a[i] = 0; }"
+    text = "kernel void k(global long *a, int n) { %s i = %s; if (i < n) a[i + n * get_global_id(1)] = 0; }"
     assert "(uint)splitcl_first0" in read(text % ("int", "get_global_id(0) * 2 + 1")).text
     for declared in (
         ("long", "get_global_id(0)"),
