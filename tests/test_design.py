@@ -11,7 +11,7 @@ import splitcl
 ROOT = Path(splitcl.__file__).parent
 
 #: Each may import only from those before it.
-LAYERS = "errors shipped language planning scheduling reporting runtime arrays execution".split()  # noqa: SIM905
+LAYERS = "errors shipped units language planning scheduling reporting runtime arrays execution".split()  # noqa: SIM905
 LAYERS += "cluster kernel expressions kernels diagnostics cli __main__ __init__".split()  # noqa: SIM905
 PURE = ("language", "planning", "scheduling")
 

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import splitcl
-from splitcl.reporting import progress, units
+from splitcl import units
+from splitcl.reporting import progress
 from splitcl.reporting.records import ChunkRecord, DeviceRecord, Records, Span, WindowRecord
 
 HOSTILE = "<script>[bold]x[/oops] :smile: $\\bad$ \x1b[2J"

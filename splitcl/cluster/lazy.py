@@ -30,7 +30,7 @@ from splitcl.planning.plan import ArrayPlan, Merge, Plan
 from splitcl.planning.planner import Request, candidates
 from splitcl.planning.reaches import AccessFunction, Whole
 from splitcl.planning.windows import Touch
-from splitcl.reporting.units import size
+from splitcl.units import size
 
 if TYPE_CHECKING:
     from splitcl.kernel import Kernel

@@ -11,8 +11,8 @@ from splitcl.diagnostics.address_probes import AddressRange, Overwrite, SharedCo
 from splitcl.diagnostics.choosing import to_split_over
 from splitcl.diagnostics.result import Result, yes_no
 from splitcl.reporting.document import Document, Heading, Table
-from splitcl.reporting.units import size
 from splitcl.runtime.devices import DeviceSpec
+from splitcl.units import size
 
 _VIEWS: dict[View, str] = {
     "host memory": "works in the host's memory itself, at the host's addresses",

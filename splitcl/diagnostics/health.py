@@ -15,9 +15,9 @@ from splitcl.diagnostics.result import Result, yes_no
 from splitcl.errors import ArgumentTypeError, DeviceError, Error
 from splitcl.kernel import Kernel
 from splitcl.reporting.document import Document, Heading, Table
-from splitcl.reporting.units import counted, duration
 from splitcl.runtime.devices import VARIABLE, choose
 from splitcl.runtime.discovery import inventory
+from splitcl.units import counted, duration
 
 _SOURCE = """
 __kernel void checkup(__global const float *x, __global float *y) {

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from splitcl.diagnostics.choosing import index_of
 from splitcl.diagnostics.result import Result
 from splitcl.reporting.document import Document, Table
-from splitcl.reporting.units import size
 from splitcl.runtime.devices import DeviceSpec, choose
 from splitcl.runtime.discovery import inventory
+from splitcl.units import size
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from splitcl.diagnostics.flag_probes import PLACEMENTS, Access, Placement
 from splitcl.diagnostics.rule_probes import Trial, Trials
 from splitcl.diagnostics.transfers import DIRECTIONS, Transfer
-from splitcl.reporting.units import figure, size
+from splitcl.units import figure, size
 
 # Two rates count as different only past these ratios. Placements are compared across separate
 # allocations, which on a busy CPU differ by a factor of two with no other cause.

@@ -18,8 +18,8 @@ from splitcl.diagnostics.transfers import measure_transfers
 from splitcl.errors import ArgumentValueError
 from splitcl.reporting import figures
 from splitcl.reporting.document import Document
-from splitcl.reporting.units import size
 from splitcl.runtime.devices import Device, DeviceSpec, choose
+from splitcl.units import size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

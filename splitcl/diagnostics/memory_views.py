@@ -11,7 +11,7 @@ from splitcl.diagnostics.result import yes_no
 from splitcl.diagnostics.transfers import DIRECTIONS, METHODS
 from splitcl.reporting.document import Document, Heading, Table
 from splitcl.reporting.figures import literal, new_figure
-from splitcl.reporting.units import duration, figure, size
+from splitcl.units import duration, figure, size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -18,7 +18,7 @@ from splitcl.diagnostics.listing import Listed, list_devices
 from splitcl.diagnostics.result import Result
 from splitcl.errors import Error
 from splitcl.reporting.document import Document, Heading, Table
-from splitcl.reporting.units import counted, duration, size
+from splitcl.units import counted, duration, size
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from splitcl.reporting.document import Document, Table
 from splitcl.reporting.records import ChunkRecord
 from splitcl.reporting.tracks import PHASES
-from splitcl.reporting.units import counted, duration, size
+from splitcl.units import counted, duration, size
 
 if TYPE_CHECKING:
     from splitcl.reporting.report import Report

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 from typing import TYPE_CHECKING
 
-from splitcl.reporting import units
+from splitcl import units
 from splitcl.reporting.figures import literal, new_figure
 from splitcl.reporting.tracks import COLOURS, Track, extent, tracks
 

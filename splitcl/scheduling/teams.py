@@ -14,6 +14,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from splitcl.scheduling.estimates import MERGE_RATE, TEAM_SECONDS, Load
+from splitcl.units import duration
 
 Team = tuple[int, ...]
 Loads = Mapping[int, Load]
@@ -125,11 +126,11 @@ class History:
             rival = min(rivals, key=lambda team: len(self._times[team]))
             self._times[rival] = deque([_usual(self._times[rival].copy())], _SAMPLES)
             return Choice(rival, "that was nearly as fast, so it is tried again")
-        runner_up = f", and the next best choice {times[others[0]] * 1e3:.3g} ms" if others else ""
+        runner_up = f", and the next best choice {duration(times[others[0]])}" if others else ""
         patience = self._review - self.launches if rivals else math.inf
         if rivals and times[best] > BRIEF and len(self._times[best]) < _SAMPLES:
             patience = min(patience, _SAMPLES - len(self._times[best]))  # it may lead by one lucky launch
-        choice = Choice(best, f"that took {times[best] * 1e3:.3g} ms{runner_up}", patience)
+        choice = Choice(best, f"that took {duration(times[best])}{runner_up}", patience)
         self._standing = _Standing(
             choice, situation, self.launches + patience, times[best] / _ROUGH, times[best] * _ROUGH
         )
