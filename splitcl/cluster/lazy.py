@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -147,6 +149,23 @@ def _rule(kernel: str, array: ArrayPlan, frame: Frame) -> Rule:
     return Rule(label, frame, array.merge, atomic, array.cells)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A graph has no cycles, and searching it for them as it grows takes longer than building it.
+
+    Dask's own ``disable_gc`` can leave the collector off for good when two threads use it.
+    """
+    if not gc.isenabled():
+        yield
+        return
+    try:
+        gc.disable()
+        yield
+    finally:
+        gc.enable()
+
+
+@_without_collections()
 def _outputs(work: Work, cut: Cut, arrays: Sequence[Any], arguments: Arguments) -> list[Any]:
     """Each array as the launch leaves it."""
     plan = cut.plan

@@ -1,5 +1,6 @@
 """What the graph looks like, what it is named, and what is refused while it is built."""
 
+import gc
 import os
 import pickle
 import subprocess
@@ -277,3 +278,14 @@ def test_a_block_that_is_not_what_its_array_declares_is_an_error(lie, message):
     result = splitcl.Kernel(SCALE).lazy(x.map_blocks(lie, meta=x), da.empty_like(x), global_size=100)
     with pytest.raises(splitcl.Error, match=message):
         result.compute()
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_building_a_graph_leaves_the_garbage_collector_as_it_was(enabled):
+    x = filled(1000, 100, dtype="f4")
+    (gc.enable if enabled else gc.disable)()
+    try:
+        splitcl.Kernel(SCALE).lazy(x, da.empty_like(x), global_size=x.size)
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()
