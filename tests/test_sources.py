@@ -63,6 +63,7 @@ GUARDS = {
     "j <= get_global_offset(0) - 1": lambda j: j >= 0,
     "j > 200 || j < 200": lambda j: j != 200,
     "j - 1 > 48 || j <= 0": lambda j: (j > 49) | (j == 0),
+    "j == 2 || get_local_id(0) > 0": lambda j: (j == 2) | (j % 16 > 0),
     "j * 2 != 0": lambda j: j != 0,
     "j > (int)get_global_offset(0) || j > 2": lambda j: j > 0,
     "j < 3 || j >= 250": lambda j: (j < 3) | (j >= 250),
@@ -113,7 +114,9 @@ def test_a_guard_on_the_id_picks_the_same_items_in_every_chunk(guard, kind, devi
     """Intel's runtime crashes on some of these in a plain launch, so the reference is NumPy."""
     source = kernel("", f"{kind} j = get_global_id(0); if ({guard}) return; y[get_global_id(0)] += x[j];")
     x, y = arrays()
-    splitcl.Kernel(source)(x, y, global_size=256, devices=devices, memory="copy", shares=(1, 1))
+    splitcl.Kernel(source)(
+        x, y, global_size=256, local_size=16, devices=devices, memory="copy", shares=(1, 1)
+    )
     assert_identical(y, np.where(GUARDS[guard](x - 1) | (x > 256), 0, x))
 
 

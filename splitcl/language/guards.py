@@ -50,6 +50,8 @@ def _guards(conditions: Iterable[Term]) -> _Guard:
     for condition in conditions:
         holds = condition.op != "not"
         test = condition if holds else condition.args[0]
+        if any(name == "local_id" for name, _ in _leaves(test)):
+            return _Guard.RISKY
         ids = _dimensions(test)
         if not ids or (test.op == "less" and len(ids) > 1):
             continue
