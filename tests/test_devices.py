@@ -12,7 +12,7 @@ import pytest
 
 import splitcl
 from splitcl.errors import DeviceError
-from splitcl.runtime import intel, quirks
+from splitcl.runtime import copier, intel, quirks
 from splitcl.runtime.connection import Connection
 from splitcl.runtime.discovery import Found, without_duplicates
 from splitcl.runtime.holders import host_buffer
@@ -167,6 +167,19 @@ def test_pocl_survives_one_kernel_on_two_sub_devices_with_ever_wider_grids():
     for groups in range(300, 1300, 5):
         kernel(1, x, y, global_size=512 * groups, local_size=512, devices="pocl/2", shares=(1, 1.1))
     assert (y[0], y[512 * 1294]) == (200, 1)
+
+
+@needs("pocl")
+def test_pocl_survives_ever_larger_staging_copies_after_it_has_unloaded_their_kernel():
+    """It keeps 128 kernels loaded, and each wider grid counts as one more."""
+    connection = splitcl.devices("pocl")[0].connection
+    engine, queue = copier._Engine(connection), connection.queues.plain
+    other = cl.Kernel(built(connection, "__kernel void other() {}", ()), "other")
+    for width in range(1, 200):
+        other(queue, (width,), (1,)).wait()
+    source, got = np.ones(32 << 20, np.uint8), np.zeros(32 << 20, np.uint8)
+    cl.wait_for_events([engine.start(got[: n << 20], source[: n << 20], False) for n in range(1, 33)])
+    assert got.all()
 
 
 @pytest.mark.parametrize("spec", [spec for spec in PAIRS if "/" in spec])

@@ -17,7 +17,6 @@ import numpy as np
 import pyopencl as cl
 from loguru import logger
 
-from splitcl.runtime import quirks
 from splitcl.runtime.building import build
 from splitcl.runtime.connection import Connection
 from splitcl.runtime.devices import staging_connection
@@ -28,6 +27,7 @@ Pair = tuple[Bytes, Bytes]  # destination and source: equal shapes, with contigu
 
 _INLINE = 1 << 20  # bytes that are copied sooner than handed over
 _BLOCK = 64 << 10
+_ITEMS = 256  # always, as copies overlap and PoCL aborts on a growing grid: see ``quirks.private_text``
 _WIDE_ROW = 256  # bytes
 _NARROW_ROW = 64  # NumPy copies narrower rows faster than the kernel does
 _THREAD_PART = 2 << 20
@@ -56,15 +56,19 @@ static void copy_row(__global uchar *out, __global const uchar *in, long count, 
     for (long i = head + 64 * lines; i < count; i++) out[i] = in[i];
 }
 
-// A work-item copies a block of one long row, or a bunch of short rows.
+// A part is a block of one long row, or a bunch of short rows. Each work-item copies a run of parts.
 __kernel void copy(ulong to, long to_sheet, long to_row, ulong from, long from_sheet, long from_row,
                    long sheets, long rows, long width, long bunch, long block, int stream) {
-    const long first = get_global_id(0) * block, count = min(block, width - first);
-    long next = get_global_id(1) * bunch, sheet = next / rows, row = next % rows;
-    for (long n = 0; n < bunch && sheet < sheets; n++) {
-        copy_row((__global uchar *)(to + sheet * to_sheet + row * to_row + first),
-                 (__global const uchar *)(from + sheet * from_sheet + row * from_row + first), count, stream);
-        if (++row == rows) row = 0, sheet++;
+    const long blocks = (width + block - 1) / block, parts = (sheets * rows + bunch - 1) / bunch * blocks;
+    const long item = get_global_id(0), items = get_global_size(0);
+    for (long part = parts * item / items; part < parts * (item + 1) / items; part++) {
+        const long first = part % blocks * block, count = min(block, width - first);
+        long next = part / blocks * bunch, sheet = next / rows, row = next % rows;
+        for (long n = 0; n < bunch && sheet < sheets; n++) {
+            copy_row((__global uchar *)(to + sheet * to_sheet + row * to_row + first),
+                     (__global const uchar *)(from + sheet * from_sheet + row * from_row + first), count, stream);
+            if (++row == rows) row = 0, sheet++;
+        }
     }
 }"""
 
@@ -79,18 +83,17 @@ class _Engine:
             [cl.CommandQueue(connection.context, connection.beside_card) for _ in range(16)]
         )
         self._lock = threading.Lock()
-        # Copies overlap, so all must use one loaded copy of the kernel: see ``quirks.private_text``.
-        self._kernel(next(self._queues), (quirks.SMALL_GRID, 1), (1, 1), *[0] * 7, 1, *[0] * 4).wait()
+        ends = np.zeros((2, 1), np.uint8)
+        self.start(ends[0], ends[1], False).wait()  # PoCL compiles at first use
 
     def start(self, to: Bytes, source: Bytes, stream: bool) -> cl.Event:
         sheets, rows, width = (1, 1, *to.shape)[-3:]
         bunch = max(1, _BLOCK // width)
         places = [n for end in (to, source) for n in (end.ctypes.data, *(0, 0, *end.strides)[-3:-1])]
-        size = (-(-width // _BLOCK), -(-sheets * rows // bunch))
         with self._lock:
             queue = next(self._queues)
             self._kernel.set_args(*places, sheets, rows, width, bunch, _BLOCK, stream)
-            event = cl.enqueue_nd_range_kernel(queue, self._kernel, size, (1, 1))
+            event = cl.enqueue_nd_range_kernel(queue, self._kernel, (_ITEMS,), (1,))
         queue.flush()
         return event
 

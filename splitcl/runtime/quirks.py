@@ -34,8 +34,8 @@ LARGEST_FILL = 1 << 30
 #: NVIDIA refuses rectangular copies whose rows lie 2 GiB or more apart.
 LARGEST_PITCH = (1 << 31) - 1
 
-#: PoCL compiles a kernel once for grids up to this wide, and once for wider ones.
-SMALL_GRID = 65534
+# PoCL compiles a kernel once for grids up to this wide, and once for wider ones.
+_SMALL_GRID = 65534
 
 # An exception with one of pyopencl's among its causes could not be pickled, so it would not reach a Dask client.
 copyreg.pickle(cl._cl._ErrorRecord, lambda record: (str, (f"{record.routine()}: {record.what()}",)))  # type: ignore[arg-type, return-value]
@@ -155,7 +155,7 @@ def recompiles_for_local_size(runtime: str) -> bool:
 
 def specialisation(size: tuple[int, ...], local: tuple[int, ...] | None) -> object:
     """What PoCL compiles a kernel for: the local size, and whether the grid is a small one."""
-    return local or size, max(size) <= SMALL_GRID
+    return local or size, max(size) <= _SMALL_GRID
 
 
 def private_text(runtime: str, text: str, part: str) -> str:
