@@ -63,7 +63,6 @@ GUARDS = {
     "j <= get_global_offset(0) - 1": lambda j: j >= 0,
     "j > 200 || j < 200": lambda j: j != 200,
     "j - 1 > 48 || j <= 0": lambda j: (j > 49) | (j == 0),
-    "j == 2 || get_local_id(0) > 0": lambda j: (j == 2) | (j % 16 > 0),
     "j * 2 != 0": lambda j: j != 0,
     "j > (int)get_global_offset(0) || j > 2": lambda j: j > 0,
     "j < 3 || j >= 250": lambda j: (j < 3) | (j >= 250),
@@ -114,10 +113,20 @@ def test_a_guard_on_the_id_picks_the_same_items_in_every_chunk(guard, kind, devi
     """Intel's runtime crashes on some of these in a plain launch, so the reference is NumPy."""
     source = kernel("", f"{kind} j = get_global_id(0); if ({guard}) return; y[get_global_id(0)] += x[j];")
     x, y = arrays()
-    splitcl.Kernel(source)(
-        x, y, global_size=256, local_size=16, devices=devices, memory="copy", shares=(1, 1)
-    )
+    splitcl.Kernel(source)(x, y, global_size=256, devices=devices, memory="copy", shares=(1, 1))
     assert_identical(y, np.where(GUARDS[guard](x - 1) | (x > 256), 0, x))
+
+
+@pytest.mark.parametrize("devices", PAIRS)
+def test_a_guard_on_both_the_local_and_the_global_id_picks_the_right_items(devices):
+    source = """__kernel void k(__global int *y, int n) {
+        size_t i = get_global_id(0), item = get_local_id(0);
+        if (!(n != i && item <= n * 0)) return;
+        for (int k = 0; k < get_work_dim(); k++) y[i] += k == 0;
+    }"""
+    y, ids = np.zeros(3072, np.int32), np.arange(3072)
+    splitcl.Kernel(source)(y, 32, global_size=y.size, local_size=16, devices=devices, shares=(1, 1))
+    assert_identical(y, ((ids % 16 == 0) & (ids != 32)).astype(np.int32))
 
 
 def test_a_read_only_array_does_not_make_a_later_one_count_as_unwritten():
