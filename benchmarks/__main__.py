@@ -1,7 +1,5 @@
 """Runs the benchmarks, or merges the results of earlier runs."""
 
-from __future__ import annotations
-
 import argparse
 import gc
 import shlex
@@ -107,7 +105,7 @@ def _names(known: Collection[str]) -> Callable[[str], list[str]]:
 def _sizes(text: str) -> list[int | str]:
     try:
         sizes = [word if word == "large" else int(float(word)) for word in text.split(",")]
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 1e5,1e7,large") from None
     if any(isinstance(size, int) and size < 100 for size in sizes):
         raise argparse.ArgumentTypeError("sizes start at 100")

@@ -1,7 +1,5 @@
 """Dask arrays: time against the number of blocks, planning, and ``map_blocks`` with NumPy and CuPy."""
 
-from __future__ import annotations
-
 import argparse
 import importlib.util
 import sys

@@ -1,28 +1,25 @@
 """Makes large inputs and checks large outputs, in a fraction of the time that computing on them takes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Data = NDArray[Any]
-T = TypeVar("T")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 
 _PERIOD = 1_000_003  # prime, so that a chunk in the wrong place does not hold the right values
 _pool = ThreadPoolExecutor(CORES)
 
 
-def in_parts(function: Callable[[slice], T], size: int, part: int | None = None) -> list[T]:
+def in_parts[T](function: Callable[[slice], T], size: int, part: int | None = None) -> list[T]:
     """Call ``function`` on slices that cover ``size``, on every core."""
     part = part or max(-(-size // CORES), 1 << 20)
     parts = [slice(*bounds) for bounds in pairwise([*range(0, size, part), size])]

@@ -12,8 +12,6 @@ turns, so that a drift of the machine falls on all alike. A turn is a short burs
 only once the threads of the turn before have stopped spinning.
 """
 
-from __future__ import annotations
-
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence

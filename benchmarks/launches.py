@@ -1,7 +1,5 @@
 """Finds out which launch a splitcl function makes, so that the same kernel can be run in other ways."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The hardware, drivers and packages that a run was made on."""
 
-from __future__ import annotations
-
 import platform
 from collections import Counter
 from contextlib import suppress

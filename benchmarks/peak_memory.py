@@ -1,7 +1,5 @@
 """Prints this process's resident bytes before some launches and at their peak, without its arrays."""
 
-from __future__ import annotations
-
 import mmap
 import sys
 import time

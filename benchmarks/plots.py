@@ -1,7 +1,5 @@
 """Results as pictures."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """A workload, and the problem that it poses at one size."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

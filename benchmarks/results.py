@@ -1,7 +1,5 @@
 """The JSON file of a run, and the merging of several."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field

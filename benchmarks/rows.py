@@ -1,7 +1,5 @@
 """What a measurement leaves behind, and how its numbers are written."""
 
-from __future__ import annotations
-
 import math
 import re
 import statistics

@@ -1,7 +1,5 @@
 """Results as text: the targets for a terminal, and everything in Markdown."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from benchmarks.results import Results
@@ -24,7 +22,7 @@ def targets_text(results: Results) -> str:
     """The targets in aligned columns."""
     lines = [_TARGETS, *judge(results)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    return "\n".join("  ".join(map(str.ljust, line, widths, strict=False)).rstrip() for line in lines)
 
 
 def markdown(results: Results, pictures: Sequence[str]) -> str:

@@ -1,7 +1,5 @@
 """The project's speed targets, each worked out from the rows."""
 
-from __future__ import annotations
-
 import operator
 import statistics
 from collections.abc import Callable, Sequence

@@ -4,8 +4,6 @@ A size counts the elements of the result, but the values of ``histogram``, the s
 and the bodies of ``nbody``.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """The ``splitcl`` command. Each subcommand prints what one call of ``splitcl.diagnostics`` returns."""
 
-from __future__ import annotations
-
 import functools
 import json
 import sys

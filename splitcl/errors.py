@@ -1,7 +1,5 @@
 """Every error that splitcl raises. Each also inherits the built-in that fits it."""
 
-from __future__ import annotations
-
 
 class Error(Exception):
     """Base of every error that splitcl raises."""

@@ -1,7 +1,5 @@
 """``Kernel``: joins the stages of a launch, and holds no logic of theirs."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -21,6 +19,7 @@ from splitcl.planning.plan import Plan
 from splitcl.planning.reaches import AccessFunction, calling
 from splitcl.reporting.report import Report
 from splitcl.runtime.devices import DeviceSpec, default_spec
+lazy from splitcl.cluster.lazy import lazy
 
 Memory = Literal["auto", "sub-buffer", "copy"]
 Access = Mapping[str, AccessFunction]
@@ -213,8 +212,6 @@ class Kernel:
         Returns the arrays that the kernel writes, as lazy Dask arrays: one alone, or several as a tuple in
         parameter order. ``devices``, ``shares`` and ``memory`` apply to each task, on its worker.
         """
-        from splitcl.cluster.lazy import lazy  # Dask takes long to import
-
         return lazy(self, Call(args, global_size, local_size, global_offset, devices, shares, memory), check)
 
 

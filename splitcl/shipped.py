@@ -1,7 +1,5 @@
 """The OpenCL C files that come with splitcl."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent

@@ -1,7 +1,5 @@
 """Quantities as people read them."""
 
-from __future__ import annotations
-
 
 def size(nbytes: float) -> str:
     """Bytes in binary units: ``64 KiB``, ``19.8 GiB``."""

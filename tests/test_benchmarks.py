@@ -1,7 +1,5 @@
 """The benchmark suite runs, and its harness catches what is wrong. Nothing here asserts a measured time."""
 
-from __future__ import annotations
-
 import subprocess
 import sys
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Gathers the peers of a problem."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module

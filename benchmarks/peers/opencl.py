@@ -1,7 +1,5 @@
 """Plain pyopencl on one device, with the kernel and the sizes that splitcl is given."""
 
-from __future__ import annotations
-
 from functools import cache, cached_property
 from typing import Any
 

@@ -1,7 +1,5 @@
 """CuPy at its best: hand-written streams on pinned memory, and arrays that never leave the GPU."""
 
-from __future__ import annotations
-
 import mmap
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """CuPy, from host arrays to host arrays. Elementwise work is fused, and device memory comes from its pool."""
 
-from __future__ import annotations
-
 import cupy as cp
 import numpy as np
 from cupyx.scipy import ndimage, sparse

@@ -1,7 +1,5 @@
 """Numba on every core, with fast maths, and with float32 constants so that nothing widens to float64."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

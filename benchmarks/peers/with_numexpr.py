@@ -1,7 +1,5 @@
 """numexpr. It has no sum here: its own runs on one thread, and in float32 is too inexact to verify."""
 
-from __future__ import annotations
-
 import numexpr
 
 from benchmarks.data import Data

@@ -1,7 +1,5 @@
 """NumPy and SciPy."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import ndimage, sparse, special
 

@@ -1,7 +1,5 @@
 """What splitcl itself costs."""
 
-from __future__ import annotations
-
 import time
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The first large launch of a kernel, when splitcl knows next to nothing about its rates."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

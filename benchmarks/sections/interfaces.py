@@ -1,7 +1,5 @@
 """The same work through each of splitcl's interfaces."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Launches on page-locked arrays, which leave the CPU free to compute beside the GPU."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 
 import splitcl

@@ -1,7 +1,5 @@
 """What can only be measured in a new process."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """Arrays that stay on the devices."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

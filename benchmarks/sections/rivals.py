@@ -1,7 +1,5 @@
 """splitcl with default settings against its peers, from ordinary arrays to ordinary arrays."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from unittest import mock
 

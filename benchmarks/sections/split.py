@@ -1,7 +1,5 @@
 """How well the work is divided."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """``Array``: one logical array whose ranges stay on the devices between launches."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """``pinned``: page-locks the user's own arrays, so that transfers skip staging."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

@@ -1,7 +1,5 @@
 """Sorts a lazy call's arguments into its arrays, and a call without them that can be sent to a worker."""
 
-from __future__ import annotations
-
 import copy
 import itertools
 import math

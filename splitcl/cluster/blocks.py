@@ -3,8 +3,6 @@
 None of them changes its arguments, which Dask owns.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple

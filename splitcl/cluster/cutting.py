@@ -5,8 +5,6 @@ show how it moves through its array, and that line is solved for each edge. Thes
 how fast a graph runs, and never what it computes.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

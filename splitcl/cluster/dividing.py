@@ -1,7 +1,5 @@
 """``divide_hosts``: asks the workers what they hold, and tells each its part."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from splitcl.cluster.hosts import Allotment, Holding, allot, holding

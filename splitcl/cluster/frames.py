@@ -1,7 +1,5 @@
 """Between an array's flat bytes, in which footprints are given, and the rectangles that its blocks are."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from bisect import bisect_left, bisect_right

@@ -9,11 +9,10 @@ one. What becomes of an output's block depends on how many launches may write it
   input's block. Patches that lie over each other are first combined in a tree.
 """
 
-from __future__ import annotations
-
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import batched
 from typing import Any, NamedTuple
 
 from dask.task_spec import Alias, DataNode, Task, TaskRef
@@ -129,7 +128,7 @@ class Wiring:
             patches.append(TaskRef(own))
         covered = sum(volume(result.rect) for result in results)
         while len(patches) > _FAN_IN and covered > 2 * volume(block):
-            groups = [patches[at : at + _FAN_IN] for at in range(0, len(patches), _FAN_IN)]
+            groups = batched(patches, _FAN_IN, strict=False)
             patches = []
             for group in groups:
                 own = (f"combine-{key[0]}", len(layer))

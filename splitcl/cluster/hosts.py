@@ -5,8 +5,6 @@ has already divided stays so. Cores come first: a CPU runtime counts them once, 
 the GPUs loads it. Sub-devices would not do, as a runtime does not tie them to particular cores.
 """
 
-from __future__ import annotations
-
 import os
 import socket
 from collections import defaultdict

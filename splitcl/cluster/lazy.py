@@ -1,9 +1,6 @@
 """``Kernel.lazy``: plans a launch for whatever devices may run it, and returns its outputs as Dask arrays."""
 
-from __future__ import annotations
-
 import gc
-import itertools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -170,7 +167,7 @@ def _outputs(work: Work, cut: Cut, arrays: Sequence[Any], arguments: Arguments) 
     """Each array as the launch leaves it."""
     plan = cut.plan
     touches = [[array.touch(plan.dimension, *items) for items in cut.tasks] for array in plan.arrays]
-    inputs = list(itertools.starmap(_in_blocks, zip(arrays, cut.gathered, touches, strict=True)))
+    inputs = list(map(_in_blocks, arrays, cut.gathered, touches, strict=True))
     slots = [arg.number if isinstance(arg, ArraySlot) else None for arg in work.call.args]
     token = tokenize(
         repr((work.source, work.name, work.check, work.call.devices, work.call.shares, work.call.memory)),

@@ -1,7 +1,5 @@
 """Sums the reports of a process's launches by device, whichever front end made them."""
 
-from __future__ import annotations
-
 import threading
 from collections import Counter
 from collections.abc import Callable

@@ -1,20 +1,16 @@
 """All that needs ``distributed``: the worker plugins, and a call on every worker."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from distributed import WorkerPlugin, get_worker
 
 from splitcl.cluster.hosts import Allotment, take
 from splitcl.cluster.ledger import Ledger
 
-T = TypeVar("T")
 
-
-def on_every_worker(client: Any, function: Callable[..., T], *args: Any) -> dict[str, T | None]:
+def on_every_worker[T](client: Any, function: Callable[..., T], *args: Any) -> dict[str, T | None]:
     """What a function of the worker returns, by address; None for a worker that died meanwhile."""
     answers = client.run(_off_the_loop, function, args, on_error="return")
     for answer in answers.values():
@@ -23,7 +19,7 @@ def on_every_worker(client: Any, function: Callable[..., T], *args: Any) -> dict
     return {worker: None if isinstance(answer, OSError) else answer for worker, answer in answers.items()}
 
 
-async def _off_the_loop(function: Callable[..., T], args: tuple[Any, ...], dask_worker: Any) -> T:
+async def _off_the_loop[T](function: Callable[..., T], args: tuple[Any, ...], dask_worker: Any) -> T:
     """Loading drivers would stall the worker's event loop. And a task would wait for ever for a dead worker."""
     return await asyncio.to_thread(function, dask_worker, *args)
 

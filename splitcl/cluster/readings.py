@@ -5,8 +5,6 @@ it. So the source is read under each plausible answer, and planned for all of th
 whose device answers in some other way compares its own footprints with the planned ones.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

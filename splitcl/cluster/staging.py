@@ -6,8 +6,6 @@ a GPU's transfers, each task copies its windows to and from pinned memory on its
 device only for direct transfers. With few tasks that loses, as the launch's own staging uses every core.
 """
 
-from __future__ import annotations
-
 import itertools
 import mmap
 import queue

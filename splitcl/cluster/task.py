@@ -1,7 +1,5 @@
 """What a worker runs: one ordinary split launch of a run of work-groups, on windows made from blocks."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import time

@@ -1,7 +1,5 @@
 """One task's window on one array: flat memory that is filled from blocks, and from which results are cut."""
 
-from __future__ import annotations
-
 import enum
 import mmap
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Measures where each device finds its part of one array, and what copying whole buffers back destroys."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise

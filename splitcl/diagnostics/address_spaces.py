@@ -1,7 +1,5 @@
 """``splitcl addresses``: why two devices' halves of one buffer are not consecutive, and what is lost."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass

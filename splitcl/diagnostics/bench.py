@@ -1,7 +1,5 @@
 """A context of a probe's own, so that no experiment touches the ones that launches use."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

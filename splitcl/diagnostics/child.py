@@ -1,7 +1,5 @@
 """Calls a function in a fresh interpreter, so that a driver that crashes or hangs takes only that with it."""
 
-from __future__ import annotations
-
 import importlib
 import json
 import os

@@ -1,7 +1,5 @@
 """Finds the devices that a diagnostic needs."""
 
-from __future__ import annotations
-
 import pyopencl as cl
 
 from splitcl.errors import DeviceError

@@ -1,7 +1,5 @@
 """``splitcl demo``: splits one computation over the machine, and checks it against NumPy."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

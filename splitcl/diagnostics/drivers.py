@@ -1,7 +1,5 @@
 """Finds the driver libraries that are registered with the OpenCL loader, and whether it loaded each."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 from contextlib import suppress

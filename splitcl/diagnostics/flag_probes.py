@@ -1,7 +1,5 @@
 """Measures what each memory flag does to a buffer. Rates are GB/s, of bytes read plus bytes written."""
 
-from __future__ import annotations
-
 import mmap
 import time
 from collections.abc import Callable

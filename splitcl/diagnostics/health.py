@@ -1,7 +1,5 @@
 """``splitcl doctor``: which drivers load and which devices work. Every driver call is made in a child."""
 
-from __future__ import annotations
-
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -122,7 +120,7 @@ def doctor(devices: str | None = None, *, timeout: float = 60) -> Health:
         )
         return replace(device, seconds=seconds, failure=failure)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
         checked = list(pool.map(check, (Checkup(**device) for device in found["devices"])))
     return Health([Driver(**driver) for driver in found["drivers"]], checked, found["problems"])
 

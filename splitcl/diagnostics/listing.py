@@ -1,7 +1,5 @@
 """``splitcl devices``: what the machine has, and what a launch would use."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from splitcl.diagnostics.choosing import index_of

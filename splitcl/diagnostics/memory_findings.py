@@ -1,7 +1,5 @@
 """Draws conclusions from one device's memory measurements. Nothing here calls a driver."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

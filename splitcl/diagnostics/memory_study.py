@@ -1,12 +1,10 @@
 """``splitcl memory``: what the memory flags do on each device, and how fast each kind of transfer is."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from loguru import logger
+lazy from matplotlib.figure import Figure
 
 from splitcl.diagnostics import flag_probes, memory_views
 from splitcl.diagnostics.bench import Bench, probing
@@ -20,9 +18,6 @@ from splitcl.reporting import figures
 from splitcl.reporting.document import Document
 from splitcl.runtime.devices import Device, DeviceSpec, choose
 from splitcl.units import size
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _SIZES = [64 << 10 << 2 * step for step in range(7)]  # 64 KiB to 256 MiB
 _FLAG_BYTES = 64 << 20  # past the caches, and large enough to show in the process's resident memory

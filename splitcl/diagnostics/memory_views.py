@@ -1,9 +1,8 @@
 """Shows memory measurements as tables and as a plot."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.figure import Figure
 
 from splitcl.diagnostics import memory_findings as findings
 from splitcl.diagnostics.memory_findings import DeviceMemory
@@ -12,9 +11,6 @@ from splitcl.diagnostics.transfers import DIRECTIONS, METHODS
 from splitcl.reporting.document import Document, Heading, Table
 from splitcl.reporting.figures import literal, new_figure
 from splitcl.units import duration, figure, size
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _STYLES = {
     "plain": ("#555555", "o"),

@@ -1,7 +1,5 @@
 """How to mend what ``splitcl doctor`` finds."""
 
-from __future__ import annotations
-
 import re
 
 from splitcl.diagnostics.drivers import Driver

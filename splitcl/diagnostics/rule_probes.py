@@ -1,7 +1,5 @@
 """Breaks OpenCL's rules to see what the driver does. That may crash, so each trial has a process."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 

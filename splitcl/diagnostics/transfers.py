@@ -1,7 +1,5 @@
 """Four ways to move an array to a device and back, and their speed at each size."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

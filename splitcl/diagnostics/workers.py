@@ -1,7 +1,5 @@
 """``diagnose``: each worker's devices and address spaces, and what each did for one computation."""
 
-from __future__ import annotations
-
 import os
 import socket
 import sys
@@ -10,6 +8,9 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+
+lazy from dask import config
+lazy from dask.base import compute
 
 from splitcl.cluster.hosts import cores
 from splitcl.cluster.ledger import DeviceTotals, Ledger
@@ -189,9 +190,6 @@ def _current_client() -> Any:
 
 
 def _compute(collections: tuple[Any, ...], client: Any) -> tuple[tuple[Any, ...], float]:
-    from dask import config  # Dask takes long to import
-    from dask.base import compute
-
     if client is None and config.get("scheduler", None) in ("processes", "multiprocessing"):
         client = "threads"  # launches in other processes would go uncounted
     began = time.perf_counter()

@@ -1,7 +1,5 @@
 """``check=True``: runs on copies, and compares each device's part with an unsplit run on that same device."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import replace
 

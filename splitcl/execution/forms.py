@@ -1,7 +1,5 @@
 """The form of a launch's arguments, and a check of new arguments against it that takes microseconds."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Sequence
 from itertools import combinations
 from typing import Any

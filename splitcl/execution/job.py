@@ -1,7 +1,5 @@
 """A call, checked and planned: everything about a launch that is settled before any device is chosen."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Mapping, Sequence, Set
@@ -173,7 +171,7 @@ def _shares(shares: Any, devices: tuple[Device, ...] | None) -> tuple[float, ...
         if isinstance(shares, Mapping | Set):
             raise TypeError
         numbers = tuple(float(share + 0) for share in shares)
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         raise ArgumentTypeError(
             f"shares is {shares!r}. Pass a number for each device, such as (3, 1)."
         ) from None
@@ -230,7 +228,7 @@ def _lack(device: Device, variant: Variant, shape: NDRange, local_bytes: int) ->
     connection = device.connection
     if variant.translation is not None and variant.translation.uses_double and not connection.has_double:
         return f"needs double precision, which {device.name} lacks"
-    if shape.local and any(map(int.__gt__, shape.local, connection.largest_group_sides)):
+    if shape.local and any(map(int.__gt__, shape.local, connection.largest_group_sides, strict=False)):
         return f"has work-groups of {shape.local}, and {device.name} allows {connection.largest_group_sides}"
     return lack_of_room(device, shape, connection.largest_group, local_bytes)
 

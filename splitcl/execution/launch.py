@@ -1,7 +1,5 @@
 """Runs a job to its end: one round, and more if a device fails and others must redo its chunks."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress

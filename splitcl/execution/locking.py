@@ -1,7 +1,5 @@
 """A launch's use of page-locked memory: the pins that it borrows, and the arrays that are worth pinning."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack

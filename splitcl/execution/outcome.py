@@ -1,7 +1,5 @@
 """What state a launch that did not finish left the data in."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One kernel of one source, as each device reads and builds it."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -115,7 +113,7 @@ def _header(device: Device, translation: Translation | None, plan: Plan) -> str 
         return None
     if not quirks.is_particular_about_ids(device.runtime):
         return ""
-    small = max(map(add, plan.ndrange.offset, plan.ndrange.size)) <= LARGE_ID
+    small = max(map(add, plan.ndrange.offset, plan.ndrange.size, strict=False)) <= LARGE_ID
     return SMALL_IDS if small and translation.trace.ids.promised else TRUE_OFFSETS
 
 

@@ -1,7 +1,5 @@
 """One round of a launch: a team's lanes run, then their results merge. A launch needs more only after a fault."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack

@@ -8,8 +8,6 @@ Unless it copies, there is no time here to defer signals, so an exception may ar
 The list of events always tells exactly what was enqueued.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress

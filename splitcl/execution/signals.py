@@ -1,7 +1,5 @@
 """Holds back what signal handlers raise, such as ``KeyboardInterrupt``, until a launch can stop cleanly."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from collections.abc import Callable, Iterator

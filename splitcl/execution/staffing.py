@@ -1,7 +1,5 @@
 """Chooses the devices of a round, and how its work is divided among them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Runs a round's lanes as Dask tasks on splitcl's own threads, and then their merge."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait

@@ -1,7 +1,5 @@
 """What a repeated launch uses of its resident arrays, for each value of the scalars that decide its footprints."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """``evaluate`` and ``reduce``: they sort out their arguments and choose between now and lazily."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping
 from typing import Any, cast
@@ -12,6 +10,7 @@ from splitcl.expressions.elementwise import evaluate_now
 from splitcl.expressions.operands import Bound, bind, is_lazy
 from splitcl.expressions.syntax import Name, parse
 from splitcl.kernel import LaunchOptions
+lazy from splitcl.expressions.lazy import by_block, evaluate_lazily, reduce_lazily
 
 _OPTIONS = frozenset(LaunchOptions.__annotations__)
 
@@ -51,8 +50,6 @@ def evaluate(
         return evaluate_now(bound, out, options)
     if out is not None:
         raise ArgumentTypeError("out cannot be used with Dask operands. Use dask.array.store on the result.")
-    from splitcl.expressions.lazy import evaluate_lazily
-
     return evaluate_lazily(bound, options)
 
 
@@ -85,8 +82,6 @@ def reduce(op: str, expr: str, operands: Mapping[str, Any] | None = None, /, **k
     bound, options = _bind(expr, operands, keywords)
     if not _any_lazy(bound):
         return reductions.finish(op, *reductions.reduce_to_pairs(op, bound, options))
-    from splitcl.expressions.lazy import reduce_lazily
-
     return reduce_lazily(op, bound, options)
 
 
@@ -110,8 +105,6 @@ def _bind(
         keywords = {**operands, **keywords}
     expression = parse(expr)
     if "dask.array" in sys.modules and any(map(is_lazy, keywords.values())):
-        from splitcl.expressions.lazy import by_block
-
         keywords = by_block(
             {s.name: keywords[s.name] for s in expression.steps if isinstance(s, Name) and s.name in keywords}
         )

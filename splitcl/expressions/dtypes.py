@@ -4,14 +4,12 @@ Types narrower than 32 bits are computed in 32 bits and narrowed after each oper
 operations need code for six types only, and float16 needs no extension.
 """
 
-from __future__ import annotations
-
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-DType: TypeAlias = np.dtype[Any]
+type DType = np.dtype[Any]
 
 BOOL = np.dtype(np.bool_)
 HALF = np.dtype(np.float16)

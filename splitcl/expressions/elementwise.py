@@ -1,7 +1,5 @@
 """Computes an expression for every element."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 from typing import Any

@@ -5,8 +5,6 @@ A zero, subnormal, infinite or NaN lane spoils those of a double ``pow``, and ca
 ``fmod`` loop forever. The scalar built-ins are right, so such a vector goes lane by lane.
 """
 
-from __future__ import annotations
-
 _LARGE = "fabs(a) >= 8e6f"
 _UNUSUAL = "!(fabs(a) > 1e-100 && fabs(a) < 1e100 && fabs(b) > 1e-100 && fabs(b) < 1e100)"
 

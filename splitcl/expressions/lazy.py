@@ -3,8 +3,6 @@
 This module imports Dask, so it is itself imported only once an operand is a Dask array.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
 from functools import partial

@@ -4,8 +4,6 @@ Nothing of the user's text reaches the source: values are named by their step's 
 literals are printed from the parsed numbers. Scalar operands become kernel arguments.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -158,7 +156,7 @@ class _Writer:
             elif result.kind == "i" and self.dtypes[exponent].kind == "i":
                 self.can_fail = True
                 self.statements.append(f"if (ANY(v{exponent} < 0)) atomic_or(failed, 1);")
-        values = ", ".join(map(self._value, step.arguments, inputs, converters))
+        values = ", ".join(map(self._value, step.arguments, inputs, converters, strict=False))
         function = f"step{position}"
         self._write_function(function, operation.code(inputs[-1]), inputs, result)
         self._define(position, result, dtypes.narrowed(f"{function}({values})", result))

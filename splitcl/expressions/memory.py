@@ -4,8 +4,6 @@ They are safe at any alignment. Lanes past the end repeat earlier elements, so t
 is computed by the same code as the rest, and from valid values.
 """
 
-from __future__ import annotations
-
 from splitcl.expressions.dtypes import HALF, STORAGE, DType, register
 from splitcl.expressions.operands import ArrayKind
 

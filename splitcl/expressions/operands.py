@@ -1,11 +1,9 @@
 """Joins an expression to its operands: checks them, broadcasts them, and folds the scalars."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from splitcl.expressions.dtypes import STORAGE, DType
 from splitcl.expressions.syntax import Apply, Expression, Name
 from splitcl.planning.arguments import refuse_masked
 
-Shape: TypeAlias = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf, "nan": math.nan}
 
@@ -29,7 +27,7 @@ class ArrayKind(NamedTuple):
 
 
 #: A step's array kind, the type of its scalar, or ``NoneType`` where the devices compute it.
-Kind: TypeAlias = ArrayKind | type
+type Kind = ArrayKind | type
 
 
 class Bound(NamedTuple):

@@ -6,8 +6,6 @@ and ``UNSIGNED(x)`` convert to the integer types of that size. Signed overflow i
 and wraps in NumPy, so integer arithmetic is done unsigned.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

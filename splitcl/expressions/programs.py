@@ -1,7 +1,5 @@
 """Places a lowered expression in a kernel template, and launches the kernel."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

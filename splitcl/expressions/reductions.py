@@ -5,11 +5,9 @@ what the order of a float reduction would otherwise cost: a sum's rounding error
 exponent, so that no share of the factors overflows on its own.
 """
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +20,7 @@ from splitcl.expressions.programs import GROUP, Program, Template
 from splitcl.kernel import LaunchOptions
 
 #: Partial results, one pair a row.
-Pairs: TypeAlias = np.ndarray[Any, Any]
+type Pairs = np.ndarray[Any, Any]
 
 UFUNCS: dict[str, np.ufunc] = {
     "sum": np.add,

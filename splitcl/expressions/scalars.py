@@ -1,7 +1,5 @@
 """Arithmetic on scalars alone, which the host does exactly as Python and NumPy would."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any

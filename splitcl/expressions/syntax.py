@@ -1,7 +1,5 @@
 """Reads an expression with ``ast`` into a list of steps. The text is never executed."""
 
-from __future__ import annotations
-
 import ast
 import difflib
 import operator
@@ -119,7 +117,7 @@ def parse(text: str) -> Expression:
     except SyntaxError as error:
         at = (error.offset or len(line) + 1) - 1
         raise SourceError(Span(line, at, at).point(f"the expression cannot be read: {error.msg}.")) from None
-    except (RecursionError, MemoryError):
+    except RecursionError, MemoryError:
         raise _too_deep() from None
     except ValueError as error:
         raise SourceError(f"the expression cannot be read: {error}.") from None

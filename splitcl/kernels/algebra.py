@@ -1,7 +1,5 @@
 """Linear algebra: ``saxpy``, ``matmul`` and ``spmv``."""
 
-from __future__ import annotations
-
 from typing import Any, Unpack
 
 import numpy as np

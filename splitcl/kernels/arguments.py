@@ -1,10 +1,8 @@
 """Checks the arguments of the ready kernels, and makes room for their results."""
 
-from __future__ import annotations
-
 import numbers
 import operator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +14,8 @@ from splitcl.expressions.operands import Shape, as_ndarray, is_lazy, native
 from splitcl.planning.arguments import overlap
 
 #: What a function takes as an array, and what it returns.
-Operand: TypeAlias = ArrayLike | Array
-Data: TypeAlias = np.ndarray[Any, Any] | Array
+type Operand = ArrayLike | Array
+type Data = np.ndarray[Any, Any] | Array
 
 FLOAT32, FLOAT64 = REALS = (np.dtype(np.float32), np.dtype(np.float64))
 

@@ -1,7 +1,5 @@
 """``histogram``, with exactly NumPy's edges and counts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Unpack
 

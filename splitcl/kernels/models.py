@@ -1,7 +1,5 @@
 """Kernels that compute much and move little: ``black_scholes``, ``mandelbrot`` and ``nbody``."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Unpack
 
@@ -116,7 +114,7 @@ def mandelbrot(
     left, right, bottom, top = (real("mandelbrot", "an edge of extent", edge) for edge in extent)
     try:
         precision = REALS[REALS.index(np.dtype(dtype))]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ArgumentTypeError(f"mandelbrot: dtype is {dtype!r}, but must be float32 or float64.") from None
     out = result("mandelbrot", out, (height, width), np.dtype(np.int32))
     if out.size:

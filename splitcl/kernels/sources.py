@@ -1,7 +1,5 @@
 """Loads the ready kernels."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 from splitcl.expressions.dtypes import STORAGE, DType

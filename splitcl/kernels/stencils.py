@@ -1,7 +1,5 @@
 """Stencils on images and grids: ``convolve2d`` and ``jacobi_step``."""
 
-from __future__ import annotations
-
 from typing import Literal, Unpack
 
 from splitcl.errors import ArgumentValueError

@@ -1,7 +1,5 @@
 """Operations on forms. What is not linear becomes an atom, and the same operands give the same atom."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 
 from splitcl.language.facts import Facts

@@ -1,7 +1,5 @@
 """How the range of an index moves with the unit, a work-item or a work-group, that computes it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from splitcl.language.forms import Bounds

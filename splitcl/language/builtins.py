@@ -3,8 +3,6 @@
 A function that is not listed here, or that is handed a pointer it is not known to take, is refused.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
@@ -195,7 +193,8 @@ def _select(call: Call, match: re.Match[str]) -> Value:
         return call.unknown()
     if isinstance(no.type, Vector) and len(test.leaves) == len(no.leaves):
         return Value(
-            no.type, tuple(map(terms.select, map(values.top_bit, test.leaves), yes.leaves, no.leaves))
+            no.type,
+            tuple(map(terms.select, map(values.top_bit, test.leaves), yes.leaves, no.leaves, strict=False)),
         )
     if not values.is_scalar(test) or isinstance(no.type, Vector):
         return call.unknown(no.type)
@@ -208,7 +207,7 @@ def _conversion(call: Call, match: re.Match[str]) -> Value:
     targets = [leaf for leaf, _ in values.layout(type_)]
     if match[3] or len(targets) != len(value.leaves) or not isinstance(value.type, Scalar | Vector):
         return call.unknown(type_)
-    return Value(type_, tuple(map(terms.convert, value.leaves, targets)))
+    return Value(type_, tuple(map(terms.convert, value.leaves, targets, strict=False)))
 
 
 @_rule(f"({_MATHS})|{_CHEAP_MATHS}")

@@ -4,8 +4,6 @@ A clamp, a ternary or a remainder that wraps once or twice is such a form. For r
 cheaper, to *relax* a clamp into its argument plus a little slack.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The units in which two devices' writes to one array can be told apart."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Integer literals, and the constant expressions of ``#if`` and of attributes."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Sequence

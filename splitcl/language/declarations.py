@@ -1,7 +1,5 @@
 """Scopes, and the types that declarations name."""
 
-from __future__ import annotations
-
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence

@@ -7,8 +7,6 @@ The range of a loop's counter is first guessed, as if nothing wrapped, and then 
 in that range, the last iteration must be unable to start another.
 """
 
-from __future__ import annotations
-
 import copy
 from itertools import islice
 

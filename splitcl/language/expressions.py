@@ -1,11 +1,8 @@
 """Symbolic execution of expressions."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 from pycparser import c_ast  # type: ignore[import-untyped]
 
@@ -34,8 +31,6 @@ from splitcl.language.types import (
 )
 from splitcl.language.values import Value
 
-_Result = TypeVar("_Result")
-
 
 class Mutable(Memory):
     """A variable that outlives a work-item, and is no argument."""
@@ -61,9 +56,7 @@ class Expressions(Machine, ABC):
         if node.coord:
             self.line = self.program.line(node)
 
-    def branch(
-        self, condition: Term, yes: Callable[[], _Result], no: Callable[[], _Result]
-    ) -> tuple[_Result, _Result]:
+    def branch[T](self, condition: Term, yes: Callable[[], T], no: Callable[[], T]) -> tuple[T, T]:
         """Execute each arm where it is taken, and join."""
         other = self.state.where(terms.negate(condition))
         self.state = self.state.where(condition)

@@ -1,7 +1,5 @@
 """What a conjunction of conditions says about the ranges of atoms and of sums."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property
 

@@ -3,8 +3,6 @@
 Paths are exact. A condition on data is a condition on an unknown, so any two live paths exclude each other.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Which bytes of each array a chunk of a launch reads and writes. ``docs/footprints.md`` has the rules."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

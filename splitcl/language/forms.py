@@ -1,7 +1,5 @@
 """Linear forms over bounded integers, and conditions on them. The arithmetic here never wraps."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping

@@ -8,8 +8,6 @@ It also gathers and scatters unless it sees that neighbouring ids are consecutiv
 they are small shows it that. In several, or behind an upper bound, an id that is cut to 32 bits needs a 32-bit sum.
 """
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The values that one launch gives to a kernel's terms: its ids, its sizes and its arguments."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A bounded sum that the address holds as a whole, such as the ``x`` of ``y*w + x`
 one level of the shape with that bound. Any other bound is dropped, and the shape is then not exact.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """How much source splitcl reads and how hard it thinks about it, and what is raised past that."""
 
-from __future__ import annotations
-
 # Past these comes a SourceError: such a source would hang a driver too.
 SOURCE_CHARACTERS = 16 << 20  # With every include inlined.
 INCLUDE_DEPTH = 64

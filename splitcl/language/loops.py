@@ -10,8 +10,6 @@ the top of some iteration. When the body has shown what becomes of it, the head 
 ``counter`` numbers the iterations from 0, and ``trips`` is its last value.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from enum import IntEnum
 

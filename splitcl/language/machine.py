@@ -4,8 +4,6 @@ Memory holds no values. A load gives an unknown, and a pointer that is stored, o
 any pointer of unknown origin may then be that one.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple

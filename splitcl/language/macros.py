@@ -3,8 +3,6 @@
 Each token remembers the macros that made it, and those never expand it again.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

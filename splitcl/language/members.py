@@ -1,7 +1,5 @@
 """Parts of an object: the fields of a struct and the lanes of a vector."""
 
-from __future__ import annotations
-
 import math
 
 from splitcl.language import values

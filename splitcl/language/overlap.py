@@ -4,8 +4,6 @@ Two chunks lie on the two sides of a cut. So it is enough that, for each pair of
 below any cut misses what the other covers above it.
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence

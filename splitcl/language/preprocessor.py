@@ -4,8 +4,6 @@ Devices compile its output, so the text analysed is the text that runs. What a d
 for only when a condition needs it, and then for every condition of the source at once.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise

@@ -5,8 +5,6 @@ given straight to a helper that does no more than look through it, or lend it on
 so a doubt about one variable falls on all of its name in the function.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from pycparser import c_ast  # type: ignore[import-untyped]

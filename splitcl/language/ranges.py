@@ -1,7 +1,5 @@
 """Sets of integers, kept as sorted half-open ranges."""
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from operator import itemgetter

@@ -4,8 +4,6 @@ A box is what one rectangular copy moves. Every operation here works on whole ro
 does not depend on how many rows a box has.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

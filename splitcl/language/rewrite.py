@@ -8,8 +8,6 @@ Intel's compiler needs more, as ``guards`` explains, and one of two headers in f
 ``TRUE_OFFSETS`` a launch passes the driver's own offset, and zeros as the hidden first ids.
 """
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence

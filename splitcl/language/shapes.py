@@ -4,8 +4,6 @@ A shape is a box with one level whose position and length follow the chunk. What
 widened here, once. A query is then exact for the shape, so that what is proved of shapes holds for regions.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A kernel's parameters, in NumPy's terms."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -3,8 +3,6 @@
 Accesses that differ by a constant alone, as a stencil's do, are one site and are solved once.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Conditions are not evaluated here, since they may depend on the device. So an in
 it stands, and its own guard does the rest when the text is preprocessed.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

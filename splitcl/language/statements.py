@@ -4,8 +4,6 @@ Every statement is executed once. A jump parks its state under the name of its t
 the flow. A jump that finds no target ahead of it, such as a backward ``goto``, is refused.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple

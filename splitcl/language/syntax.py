@@ -5,8 +5,6 @@ read is left out and kept on the side: pragmas, attributes and ``__kernel``. Add
 qualifiers ``volatile`` and ``restrict``, whose own meaning matters to nothing here.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -15,8 +15,6 @@ A condition's ``op`` is ``less``, ``equal``, ``not``, ``all``, ``any``, or ``eit
 for conditions.
 """
 
-from __future__ import annotations
-
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """C's preprocessing tokens: from text, and back to text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What a kernel accesses, whatever its arguments: one symbolic execution, made once for each source."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """From a source to all that can be known about one of its kernels before a launch."""
 
-from __future__ import annotations
-
 import re
 import threading
 from collections import OrderedDict
@@ -66,7 +64,7 @@ def translate(source: Source, name: str | None, ask: Ask) -> Translation:
     try:
         program = Program(tokens)
         translation = _translate(program, _choose_kernel(program, name, source.label))
-    except (Error, Unreadable):
+    except Error, Unreadable:
         raise
     except RecursionError:
         raise Unreadable("the source nests too deeply") from None

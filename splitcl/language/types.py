@@ -1,7 +1,5 @@
 """The types of OpenCL C, with their sizes and alignments on a 64-bit device."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

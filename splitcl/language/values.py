@@ -5,8 +5,6 @@ each lane, a pointer two (what it points into, and a byte offset), and a struct 
 Floats, arrays and unions have none: nothing is known about them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

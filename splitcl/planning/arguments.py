@@ -1,7 +1,5 @@
 """Turns a launch's loose arguments into one form: packed scalars, and one operand for each buffer."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Collection, Sequence
@@ -199,6 +197,6 @@ def _separate(kernel: str, operands: list[Operand]) -> None:
 
 def overlap(first: npt.NDArray[Any], second: npt.NDArray[Any]) -> bool:
     try:
-        return np.shares_memory(first, second, max_work=100_000)  # type: ignore[arg-type]
+        return np.shares_memory(first, second, max_work=100_000)
     except np.exceptions.TooHardError:
         return True

@@ -1,7 +1,5 @@
 """Matches NumPy types and Python scalars to a kernel's parameters, never by reinterpreting bytes."""
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Callable, Iterator, Mapping, Set

@@ -1,7 +1,5 @@
 """Work ranges: checking the user's, and covering a chunk with enqueues whose local sizes suit a device."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import operator
@@ -86,7 +84,7 @@ def tiles(shape: NDRange, dimension: int, start: int, stop: int, style: GroupSty
     if shape.local is not None:
         return [Tile(origin, size, shape.local)]
     return [
-        Tile(tuple(map(operator.add, origin, tile.origin)), tile.size, tile.local)
+        Tile(tuple(map(operator.add, origin, tile.origin, strict=False)), tile.size, tile.local)
         for tile in _cover(size, dimension, style)
     ]
 

@@ -1,7 +1,5 @@
 """How one device holds each array of a plan, and how much work fits in its memory at once."""
 
-from __future__ import annotations
-
 import enum
 from dataclasses import dataclass
 from functools import cached_property, lru_cache

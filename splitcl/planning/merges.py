@@ -1,7 +1,5 @@
 """The merges that wait for every lane: changed scalars, and accumulators."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

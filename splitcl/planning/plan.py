@@ -1,7 +1,5 @@
 """A launch's plan: plain data that says how it may be cut, and how each array's results come together."""
 
-from __future__ import annotations
-
 import enum
 import itertools
 import math

@@ -1,7 +1,5 @@
 """From footprints to a plan: the split dimension, the granule, and a merge rule for each array."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import replace

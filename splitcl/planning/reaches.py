@@ -1,7 +1,5 @@
 """Reaches that do not come from the analysis: the whole array, and what ``access=`` declares."""
 
-from __future__ import annotations
-
 import operator
 import threading
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What one chunk needs of one array, and the form in which those bytes cross a link."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,13 +1,16 @@
 """Headings, tables and sentences, shown as text or as HTML. No text in them is ever read as markup."""
 
-from __future__ import annotations
-
 import html
 import io
 import re
 import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
+
+lazy from rich.box import Box
+lazy from rich.console import Console
+lazy from rich.table import Table as Grid
+lazy from rich.text import Text
 
 _PROSE_WIDTH = 100
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -66,19 +69,14 @@ def printable(text: str) -> str:
 
 
 def _table_text(table: Table) -> str:
-    import rich.box
-    import rich.console
-    import rich.table
-    from rich.text import Text
-
-    rule_under_head = rich.box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
-    grid = rich.table.Table(box=rule_under_head, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    rule_under_head = Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
+    grid = Grid(box=rule_under_head, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for position, column in enumerate(table.columns):
         grid.add_column(Text(column), justify="left" if position < table.labels else "right")
     for row in table.rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
     page = io.StringIO()
-    rich.console.Console(file=page, width=10_000, color_system=None, force_jupyter=False).print(grid)
+    Console(file=page, width=10_000, color_system=None, force_jupyter=False).print(grid)
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 

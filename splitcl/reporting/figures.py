@@ -1,7 +1,5 @@
 """The one place that loads matplotlib, which is an extra."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

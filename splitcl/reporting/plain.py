@@ -1,7 +1,5 @@
 """Turns records into what ``json`` can write."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from typing import Any

@@ -4,17 +4,21 @@ A terminal can show one live display at a time, so all launches share one, with 
 first launch has run for a moment, and stops with the last.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+
+lazy from rich.console import Console
+lazy from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskID,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
 
 from splitcl.reporting.document import printable
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
 
 #: A launch that ends within this many seconds shows nothing.
 DELAY = 0.5
@@ -87,14 +91,11 @@ class _Bar:
 
 
 def _new_display() -> Progress:
-    from rich import progress
-    from rich.console import Console
-
-    return progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(),
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
         console=Console(stderr=True),
         redirect_stdout=False,
         redirect_stderr=False,

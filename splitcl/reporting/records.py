@@ -1,7 +1,5 @@
 """What lanes write down about a launch. Times are seconds since the launch began, on the host's clock."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 

@@ -1,12 +1,12 @@
 """The result of a launch: who ran which range, what moved, how long it took, and why."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.figure import Figure
 
 from splitcl.reporting import figures, summary, timeline, totals
 from splitcl.reporting.document import as_html, as_text
@@ -14,9 +14,6 @@ from splitcl.reporting.plain import plain
 from splitcl.reporting.records import ChunkRecord, Records
 from splitcl.reporting.totals import DeviceReport
 from splitcl.reporting.trace import trace
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _NOTEBOOK_CHUNKS = 50
 

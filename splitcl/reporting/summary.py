@@ -1,7 +1,5 @@
 """Puts a report into words and tables."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from splitcl.reporting.document import Document, Table

@@ -1,17 +1,15 @@
 """Draws a launch: one row for each queue of each device, on one clock."""
 
-from __future__ import annotations
-
 import html
 from typing import TYPE_CHECKING
+
+lazy from matplotlib.figure import Figure
 
 from splitcl import units
 from splitcl.reporting.figures import literal, new_figure
 from splitcl.reporting.tracks import COLOURS, Track, extent, tracks
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from splitcl.reporting.report import Report
 
 _MOST_SVG_BARS = 2000  # past this, neighbours are joined so that a notebook stays small

@@ -1,7 +1,5 @@
 """Sums a launch's records by device, and measures how its work overlapped."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A launch in the Trace Event format, which https://ui.perfetto.dev opens."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from splitcl.reporting.plain import plain

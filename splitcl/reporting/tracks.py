@@ -1,7 +1,5 @@
 """Lays a launch's spans out in rows, for the trace, the plot and the notebook."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, get_args
 
 from splitcl.reporting.records import ChunkRecord, Phase, Records, Span

@@ -9,8 +9,6 @@ runs over the end of a pin, so an array is pinned whole. And a copy that is unde
 its context down, so the pin lasts as long as the array. Only a fork ends it sooner: that would copy the array.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Copies a strided box between the host and a buffer, in the fewest commands that every driver accepts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The one place where source goes to a device's compiler."""
 
-from __future__ import annotations
-
 import threading
 import warnings
 from collections.abc import Sequence

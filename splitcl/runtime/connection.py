@@ -1,10 +1,8 @@
 """What splitcl keeps for one device for the life of the process: its context, queues and memory."""
 
-from __future__ import annotations
-
 import threading
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pyopencl as cl
 
@@ -13,16 +11,15 @@ from splitcl.runtime.pool import Pool
 from splitcl.runtime.slots import Slots
 from splitcl.scheduling.tuner import Tuner
 
-_T = TypeVar("_T")
 _opening = threading.RLock()  # for all devices, as each runs the same probe, which PoCL cannot do at once
 
 
-class _once(cached_property[_T]):
+class _once[T](cached_property[T]):
     """A cached property that two threads cannot both compute."""
 
-    def __get__(self, instance: Any, owner: Any = None) -> _T:  # type: ignore[override]
+    def __get__(self, instance: Any, owner: Any = None) -> T:  # type: ignore[override]
         with _opening:
-            value: _T = super().__get__(instance, owner)
+            value: T = super().__get__(instance, owner)
             return value
 
 

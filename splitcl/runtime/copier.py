@@ -4,8 +4,6 @@ Where a CPU runtime sees the host's memory at the host's addresses, a kernel doe
 no GIL, and it can write results past the cache, which keeps the slots in it. Elsewhere Python threads copy.
 """
 
-from __future__ import annotations
-
 import itertools
 import os
 import threading
@@ -118,7 +116,7 @@ def _make_engine() -> _Engine | None:
 
 @cache
 def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(16, os.cpu_count() or 1), thread_name_prefix="splitcl-copy")
+    return ThreadPoolExecutor(min(16, os.process_cpu_count() or 1), thread_name_prefix="splitcl-copy")
 
 
 def _copy(to: Bytes, source: Bytes) -> None:

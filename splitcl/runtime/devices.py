@@ -1,7 +1,5 @@
 """The public ``Device``, and the specs that choose devices."""
 
-from __future__ import annotations
-
 import operator
 import os
 import threading

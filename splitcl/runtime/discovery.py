@@ -1,7 +1,5 @@
 """Finds every OpenCL device, and works out which entries are the same hardware."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Hashable
 from functools import cache

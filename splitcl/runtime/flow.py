@@ -4,8 +4,6 @@ One thread polling many commands beats a thread for each: every hand-over of the
 moving a megabyte, and drivers lock while they wait.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Generator, Iterable
 from typing import Protocol
@@ -25,7 +23,7 @@ class Wait(Protocol):
     def wait(self) -> None: ...
 
 
-Steps = Generator[Wait, None, None]
+type Steps = Generator[Wait]
 
 
 def until(wait: Wait) -> Steps:

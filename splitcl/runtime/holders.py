@@ -1,7 +1,5 @@
 """How a lane gives one array to its chunks: one class for each ``Mode`` of a layout."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from types import SimpleNamespace

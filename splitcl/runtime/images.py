@@ -1,7 +1,5 @@
 """Image and sampler arguments, made again in a device's own context for one unsplit launch."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -5,8 +5,6 @@ Its ``.icd`` file holds a wrong path, so the loader never finds it unaided. ``re
 ``load_platform`` asks the library for its platform, as the loader would have.
 """
 
-from __future__ import annotations
-
 import ctypes
 import os
 from contextlib import suppress

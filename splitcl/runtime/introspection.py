@@ -1,7 +1,5 @@
 """A kernel's parameters as a driver reports them, for source that splitcl cannot read itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

@@ -4,8 +4,6 @@ Chunks start their kernels in order and merge in order, so a failure stops every
 A lane never raises. It leaves ``error``, and on each chunk how far it got.
 """
 
-from __future__ import annotations
-
 import time
 from collections import deque
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Host memory that is page-locked in place, which transfers may then use directly."""
 
-from __future__ import annotations
-
 import itertools
 import mmap
 import threading

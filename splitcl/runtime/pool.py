@@ -1,7 +1,5 @@
 """One device's buffers: reused, counted against a budget, and reclaimed from resident arrays at need."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Sequence
 from operator import attrgetter

@@ -1,7 +1,5 @@
 """Questions that only a kernel on the device can answer."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The ends of a process's life with OpenCL: a fork, where drivers hang, and the interpreter's exit."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import threading

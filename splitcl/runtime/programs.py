@@ -1,7 +1,5 @@
 """A kernel built for one device, and the enqueues that run a chunk of it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import starmap
@@ -128,7 +126,7 @@ class Program:
     ) -> None:
         """Add one tile's event to ``events``. ``values`` are the user's arguments, then the hidden ones."""
         self.kernel.set_args(*values)
-        first = tuple(map(add, plan.ndrange.offset, tile.origin)) if self._offsets else ()
+        first = tuple(map(add, plan.ndrange.offset, tile.origin, strict=False)) if self._offsets else ()
         offset = first if any(first) else None
         # With no Python code between the call and the list, no interrupt can lose the event.
         events.extend(

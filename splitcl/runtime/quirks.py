@@ -1,7 +1,5 @@
 """Where drivers differ from the specification or from each other, each with its reason."""
 
-from __future__ import annotations
-
 import copyreg
 import ctypes
 import os

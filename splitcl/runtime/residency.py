@@ -6,8 +6,6 @@ current nowhere is lost, which only a failed device can cause.
 Locks are taken in one order: a device's, then a storage's.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 import weakref

@@ -1,7 +1,5 @@
 """The copies of a launch that is too small to gain from a pipeline: all up, the kernel, and all down."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from time import perf_counter
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Reused host memory that transfers are staged through, page-locked where that makes them faster."""
 
-from __future__ import annotations
-
 import math
 import mmap
 

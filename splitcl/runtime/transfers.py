@@ -1,7 +1,5 @@
 """Moves boxes of bytes between host and device: directly from pinned memory, or else through staging slots."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, cast

@@ -1,7 +1,5 @@
 """Guesses at a device's speed, and the chunk sizes that suit it. Measurements replace the guesses."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Shares for a launch on resident arrays. The split follows the data, and moves only for a lasting gain."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

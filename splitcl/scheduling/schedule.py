@@ -6,8 +6,6 @@ Chunks therefore shrink toward the end, and the lanes finish together. Lengths a
 the split dimension. Callers pass the time in, so the schedule runs as well on simulated devices.
 """
 
-from __future__ import annotations
-
 import math
 import threading
 from collections import deque

@@ -6,8 +6,6 @@ not rule out is tried, and teams are judged by their measured totals. A team on 
 has a deadline, so a hopeless one costs little.
 """
 
-from __future__ import annotations
-
 import math
 from collections import deque
 from collections.abc import Iterable, Mapping

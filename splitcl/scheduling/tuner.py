@@ -5,8 +5,6 @@ line from memory, and streaming stores win. Nothing that a driver reports tells 
 large launches try both.
 """
 
-from __future__ import annotations
-
 _SETTLING = 8  # chunks after a change, which the earlier way still affects
 _TIMED = 12
 _MARGIN = 1.05

@@ -1,7 +1,5 @@
 """What the tests of expressions and of the ready kernels share."""
 
-from __future__ import annotations
-
 import numpy as np
 import pytest
 

@@ -48,7 +48,7 @@ def test_a_random_expression_gives_numpys_result_or_is_refused_as_by_numpy(seed)
         text = rng.choice(LAST_FORMS).format(random_text(rng, 3), random_text(rng, 2))
         try:
             expected = by_numpy(text, **operands)
-        except (TypeError, OverflowError, ValueError, ZeroDivisionError):
+        except TypeError, OverflowError, ValueError, ZeroDivisionError:
             with pytest.raises(Error):
                 evaluate(text, operands)
         else:

@@ -4,8 +4,6 @@ With ``PLAIN`` a kernel makes its accesses, and that text is analysed. With ``LO
 their addresses, so it can run whatever they are, and signed arithmetic wraps instead of being undefined.
 """
 
-from __future__ import annotations
-
 import random
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What the tests of the language package share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from itertools import product

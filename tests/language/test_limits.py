@@ -141,7 +141,7 @@ def test_a_damaged_source_is_analysed_or_unreadable_and_nothing_else():
             translation = read(
                 ORIGINAL[:start] + rng.choice((ORIGINAL[first:last], "", "0", "x")) + ORIGINAL[stop:]
             )
-        except (Unreadable, Error):
+        except Unreadable, Error:
             continue
         buffers = {index: index for index in translation.alignment}
         found = analyse(

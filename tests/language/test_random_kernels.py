@@ -3,8 +3,6 @@
 Set SPLITCL_FUZZ_SECONDS to go on for that long, and SPLITCL_FUZZ_SEED to start from another kernel.
 """
 
-from __future__ import annotations
-
 import itertools
 import os
 import time
