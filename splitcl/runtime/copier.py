@@ -116,7 +116,7 @@ def _make_engine() -> _Engine | None:
 
 @cache
 def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(16, os.process_cpu_count() or 1), thread_name_prefix="splitcl-copy")
+    return ThreadPoolExecutor(min(16, os.cpu_count() or 1), thread_name_prefix="splitcl-copy")
 
 
 def _copy(to: Bytes, source: Bytes) -> None:
