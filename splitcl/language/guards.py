@@ -45,22 +45,23 @@ def id_style(accesses: Iterable[Access], narrowed: Iterable[int], *, flat: bool,
 def _guards(conditions: Iterable[Term]) -> _Guard:
     """All but plain bounds are risky, since the optimiser may fold them into any test."""
     guard, bounds = _Guard.NONE, dict[tuple[frozenset[int], bool], Term]()
+    has_leader = False
     for condition in conditions:
         holds = condition.op != "not"
         test = condition if holds else condition.args[0]
         if any(name == "local_id" for name, _ in _leaves(test)):
-            return _Guard.RISKY
+            if not _picks_leader(condition):
+                return _Guard.RISKY
+            has_leader = True
         ids = _dimensions(test)
-        if not ids or (test.op == "less" and len(ids) > 1):
+        if not ids:
             continue
         if test.op not in ("equal", "less") or (test.op == "equal" and holds):
             return _Guard.RISKY
         low, high = test.args if holds else test.args[::-1]
         is_upper = bool(_dimensions(low))
         side, bound = (low, high) if is_upper else (high, low)
-        while side.op == "convert":
-            side = side.args[0]
-        if side.op != "item" or _dimensions(bound) or _may_cancel(bound):
+        if not _is_id(side) or _dimensions(bound) or _may_cancel(bound):
             return _Guard.RISKY
         if test.op == "less":
             may_wrap = bound.type is ULONG and not is_upper and bound.number is None
@@ -71,7 +72,22 @@ def _guards(conditions: Iterable[Term]) -> _Guard:
             bounds[ids, is_upper] = bound
         is_plain = test.op == "less" and is_upper and holds
         guard = max(guard, _Guard.UPPER_BOUND if is_plain else _Guard.OTHER_BOUND)
+    if has_leader:
+        return _Guard.OTHER_BOUND if guard is _Guard.NONE else _Guard.RISKY
     return guard
+
+
+def _picks_leader(condition: Term) -> bool:
+    """Whether it is ``get_local_id(d) == 0``. Fenced, the one item's loops would run in masked vectors."""
+    return condition.op == "equal" and any(
+        _is_id(side) and other.number == 0 for side, other in (condition.args, condition.args[::-1])
+    )
+
+
+def _is_id(term: Term) -> bool:
+    while term.op == "convert":
+        term = term.args[0]
+    return term.op == "item"
 
 
 def _may_cancel(bound: Term) -> bool:
